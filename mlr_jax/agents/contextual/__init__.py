@@ -1,0 +1,1 @@
+"""Agents that play one arm and see its reward."""

@@ -1,0 +1,142 @@
+"""Algorithm 1 of "Multi-Level Regression for Nonlinear Contextual Bandits and RL", less its constants.
+
+`ucb_mlr` supplies practical constants and `ucb_mlr_paper` the theorem's. Both work on rewards
+rescaled to [0, 1], so R = 1.
+"""
+
+import abc
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from mlr_jax.core.agent import Agent, AgentState, Info
+from mlr_jax.core.config import part
+from mlr_jax.core.environment import Scene
+from mlr_jax.core.errors import InputError
+from mlr_jax.core.model import Estimate, Model
+from mlr_jax.core.numerics import is_traced
+from mlr_jax.core.observations import Decision, Observation, Sample
+from mlr_jax.core.specs import BanditSpec, Spec
+from mlr_jax.core.status import Code, earliest
+from mlr_jax.kernels.adalevel import adalevel
+from mlr_jax.kernels.argmax import masked_argmax
+from mlr_jax.models.linear import Linear
+
+MAX_VARIANCE = 0.25  # of a reward in [0, 1]
+
+
+class Levels(NamedTuple):
+    """One bank's constants in one round."""
+
+    scales: Float[Array, "levels"]  # 2^l alpha
+    ridges: Float[Array, "levels"]
+    radii: Float[Array, "levels"]  # what multiplies D in a confidence bound
+    gamma: ArrayLike
+
+
+class Banks(struct.PyTreeNode):
+    """The level-wise regressions for the mean (f_hat) and for the second moment (g_hat).
+
+    `two_valued` says that every reward so far was at an end of its range.
+    """
+
+    mean: Any
+    second_moment: Any
+    two_valued: Bool[Array, ""]
+
+
+class MultiLevelUCB(Agent):
+    model: Model = part(Model, Linear())
+    second_moment: Model = part(Model, Linear())
+
+    @abc.abstractmethod
+    def levels_at(self, spec: BanditSpec, t: ArrayLike) -> tuple[Levels, Levels | None]:
+        """Both banks' constants in round t, counted from 1. None stands for no second bank."""
+
+    @property
+    @abc.abstractmethod
+    def centre(self) -> float:
+        """What is subtracted from a rescaled reward before it is regressed."""
+
+    @abc.abstractmethod
+    def upper_bounds(self, f: Estimate, levels: Levels) -> Array:
+        """Each level's upper bound on the rescaled mean."""
+
+    @abc.abstractmethod
+    def variance_bound(
+        self, f: Estimate, levels: Levels, g: Estimate | None, second_levels: Levels | None, two_valued: Array
+    ) -> Array:
+        """sigma_bar^2 at the played arm."""
+
+    @abc.abstractmethod
+    def second_sample(self, f: Estimate, levels: Levels, reward: Array, noise: Array) -> tuple[Array, Array]:
+        """The second bank's target, and a bound on its standard deviation given sigma_bar."""
+
+    def validate(self, spec: Spec) -> None:
+        super().validate(spec)
+        if isinstance(spec, BanditSpec) and not is_traced(spec) and not spec.is_bounded:
+            raise InputError("UCBMLR needs a finite reward_range in the spec")
+
+    def start(self, key: Array, spec: BanditSpec) -> Banks:
+        mean_key, second_key = jax.random.split(key)
+        levels, second_levels = self.levels_at(spec, 1)
+        second = second_levels and self.second_moment.init(second_key, spec, second_levels.ridges)
+        return Banks(self.model.init(mean_key, spec, levels.ridges), second, jnp.bool_(True))
+
+    def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
+        levels, _ = self.levels_at(state.spec, state.status.updates + 1)
+        f = self.model.predict(state.learned.mean, observation, state.spec.arms)
+        bounds = self.upper_bounds(f, levels).min(axis=-1)  # line 5
+        action, probs = masked_argmax(key, bounds, observation.available)
+        low, high = state.spec.reward_range
+        return Decision(action, low + (high - low) * bounds, probs)
+
+    def learn(self, key: Array, state: AgentState, sample: Sample, step: Array) -> tuple[Banks, Info, Array]:
+        banks, point = state.learned, sample.point
+        levels, second_levels = self.levels_at(state.spec, state.status.updates + 1)
+        low, high = state.spec.reward_range
+        reward = jnp.clip((sample.feedback - low) / (high - low), 0, 1)
+
+        f = self.model.predict_at(banks.mean, point)
+        g = second_levels and self.second_moment.predict_at(banks.second_moment, point)
+        variance = self.variance_bound(f, levels, g, second_levels, banks.two_valued)  # line 6
+        noise = jnp.sqrt(variance)
+
+        level, weight = adalevel(f.width, noise, levels.scales, levels.gamma)  # line 7
+        weight *= sample.weight
+        target = reward - self.centre
+        mean, code = self.model.update(banks.mean, point, target, weight, _index(level), step)  # (4.1)
+        kept = sample.weight * (code == Code.OK.value).astype(weight.dtype)
+        info = {
+            "level": jnp.where(kept > 0, level, 0),
+            "weight": kept * weight,
+            "variance_bound": (high - low) ** 2 * variance,
+        }
+
+        second = None
+        if g is not None and second_levels is not None:
+            target, noise = self.second_sample(f, levels, reward, noise)
+            level, weight = adalevel(g.width, noise, second_levels.scales, second_levels.gamma)  # line 8
+            weight *= kept
+            second, second_code = self.second_moment.update(  # (4.2)
+                banks.second_moment, point, target, weight, _index(level), step
+            )
+            code = earliest(code, second_code)
+            info |= {"second_level": jnp.where(kept > 0, level, 0), "second_weight": weight}
+
+        interior = (kept > 0) & (sample.feedback > low) & (sample.feedback < high)
+        return Banks(mean, second, banks.two_valued & ~interior), info, code
+
+    def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
+        held = scene.audit_upper_bounds(decision.scores)
+        if scene.variances is not None:
+            held["variance_bound_held"] = scene.variances[decision.action] <= info["variance_bound"]
+        return held
+
+
+def _index(level: Array) -> Array:
+    """A level's place in its bank. Level 0 has weight 0, so any place will do for it."""
+    return jnp.maximum(level - 1, 0)

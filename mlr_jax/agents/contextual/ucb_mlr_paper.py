@@ -1,0 +1,80 @@
+"""UCB-MLR with the constants of Theorem 4.2 (appendix B), for R = 1."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike
+
+from mlr_jax.agents.contextual.multi_level import MAX_VARIANCE, Levels, MultiLevelUCB
+from mlr_jax.core.config import part, real
+from mlr_jax.core.model import Estimate, Model
+from mlr_jax.core.numerics import as_float
+from mlr_jax.core.registry import register_as
+from mlr_jax.core.specs import BanditSpec
+from mlr_jax.models.linear import Linear
+
+
+@register_as("UCBMLR.paper")
+class PaperUCBMLR(MultiLevelUCB):
+    """UCB-MLR as the theorem states it. Its bounds are too wide to learn at any usual horizon.
+
+    Args:
+        model: The class F of mean rewards.
+        second_moment: The class G that holds E[y^2 | x]. If F is linear, it is quadratic.
+        delta: The failure probability of each level's confidence set.
+        c_v: The constant of Assumption 3.2. The default is valid for all bounded rewards.
+        beta_scale: A multiplier on beta's statistical terms. The prior's share, sqrt(lambda), stays whole.
+        alpha: Replaces both banks' alpha of (B.9), and so sets the number of levels.
+        gamma: Replaces both banks' gamma of (B.3).
+    """
+
+    second_moment: Model = part(Model, Linear(degree=2))
+    delta: float = real(0.05, above=0, below=1)
+    c_v: float = real(2.0, above=0)
+    beta_scale: float = real(1.0, at_least=0)
+    alpha: float | None = real(None, at_least=2**-24, leaf=False)
+    gamma: float | None = real(None, above=0)
+
+    @property
+    def centre(self) -> float:
+        return 0.0
+
+    def levels_at(self, spec: BanditSpec, t: ArrayLike) -> tuple[Levels, Levels]:
+        return (
+            self._bank_levels(self.model, spec, as_float(t), MAX_VARIANCE),
+            self._bank_levels(self.second_moment, spec, as_float(t), self.c_v**2 * MAX_VARIANCE),
+        )
+
+    def _bank_levels(self, model: Model, spec: BanditSpec, t: Array, variance_cap: float) -> Levels:
+        eluder, log_cover, ridge_per_lambda = model.complexity(spec)
+        alpha = math.sqrt(eluder * log_cover / spec.rounds) if self.alpha is None else self.alpha  # (B.9)
+        gamma = math.sqrt(log_cover) if self.gamma is None else self.gamma  # (B.3)
+        penalty = alpha**2 * log_cover  # lambda, (B.4)
+        cover_scale = max(penalty, 1) / spec.rounds  # epsilon, (B.5), and no finer than the model's cover
+        count = max(1, math.ceil(math.log2(1 / alpha)))
+        scales = as_float(alpha * 2.0 ** np.arange(1, count + 1))
+
+        range_factor = 2  # log(R^2) + 2
+        variance_factor = jnp.maximum(jnp.log(variance_cap * t) + 2, 1)
+        iota = 16 * (log_cover + jnp.log(2 * t**2 * variance_factor * range_factor / self.delta))
+        statistical = scales * (3 * jnp.sqrt(iota) + 2 * iota / gamma) + jnp.sqrt(6 * t * cover_scale)
+        beta = self.beta_scale * statistical + math.sqrt(penalty)  # (B.1), (B.2)
+        radii = jnp.sqrt(beta**2 + penalty)  # Lemma B.1
+        return Levels(scales, jnp.full_like(scales, penalty * ridge_per_lambda), radii, gamma)
+
+    def upper_bounds(self, f: Estimate, levels: Levels) -> Array:
+        return jnp.clip(f.mean, 0, 1) + jnp.minimum(1, levels.radii[None, :] * f.width)
+
+    def variance_bound(
+        self, f: Estimate, levels: Levels, g: Estimate | None, second_levels: Levels | None, two_valued: Array
+    ) -> Array:
+        assert g is not None
+        assert second_levels is not None
+        # (4.3), whose minimum over pairs of levels separates.
+        second_moment = jnp.clip(g.mean, 0, 1) + jnp.minimum(1, second_levels.radii * g.width)
+        less_squared_mean = jnp.minimum(1, 2 * levels.radii * f.width) - jnp.clip(f.mean, 0, 1) ** 2
+        return jnp.clip(second_moment.min() + less_squared_mean.min(), 0, MAX_VARIANCE)
+
+    def second_sample(self, f: Estimate, levels: Levels, reward: Array, noise: Array) -> tuple[Array, Array]:
+        return reward**2, self.c_v * noise

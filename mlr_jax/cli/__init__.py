@@ -1,0 +1,1 @@
+"""The `mlr-jax` command."""

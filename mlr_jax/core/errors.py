@@ -1,0 +1,9 @@
+"""The library's exceptions."""
+
+
+class InputError(ValueError):
+    """A mistake in the caller's arguments or data. The message is one line that names the cause."""
+
+
+class StepError(ValueError):
+    """Raised by `check` when an agent has refused a step."""

@@ -1,0 +1,30 @@
+"""Limits of size, checked from shapes alone before anything is allocated."""
+
+import math
+from typing import Any
+
+import jax
+
+from mlr_jax.core.errors import InputError
+
+GIB = 2**30
+MAX_STATE_BYTES = 2 * GIB
+MAX_RESULT_BYTES = 4 * GIB
+
+
+def count_bytes(tree: Any) -> int:
+    """The memory taken by a pytree of arrays, or of their shapes."""
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def refuse_above(limit: int, needed: int, what: str, remedy: str) -> None:
+    if needed > limit:
+        raise InputError(
+            f"{what} would take {needed / GIB:,.1f} GiB, above the limit of {limit / GIB:g}; {remedy}"
+        )
+
+
+def refuse_large_state(owner: str, state: Any) -> None:
+    refuse_above(
+        MAX_STATE_BYTES, count_bytes(state), f"one seed of {owner}", "use fewer features, arms or levels"
+    )

@@ -1,0 +1,28 @@
+"""The floating-point conventions that all of the library's arithmetic follows."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+# GPUs round float32 products to TF32 unless told otherwise, which ruins widths.
+einsum = partial(jnp.einsum, precision=jax.lax.Precision.HIGHEST)
+
+
+def float_dtype() -> np.dtype:
+    """The type of every real array: float64 when JAX's x64 mode is on, otherwise float32."""
+    return jax.dtypes.canonicalize_dtype(np.float64)
+
+
+def as_float(value: Any) -> jax.Array:
+    return jnp.asarray(value, float_dtype())
+
+
+def epsilon() -> float:
+    return float(np.finfo(float_dtype()).eps)
+
+
+def is_traced(value: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))

@@ -1,0 +1,140 @@
+"""Specs: what an agent is told about a problem, and the checks that its inputs must pass."""
+
+import abc
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from mlr_jax.core.config import Config, as_number, checked, choice, flag, size
+from mlr_jax.core.errors import InputError
+from mlr_jax.core.numerics import as_float, einsum, epsilon
+from mlr_jax.core.observations import Arms, Context, Observation, Point, Sample
+from mlr_jax.core.status import Code, first_fault
+
+
+class Spec(Config, abc.ABC):
+    """What an agent knows of a problem before it starts."""
+
+    @property
+    @abc.abstractmethod
+    def kind(self) -> str:
+        """The kind of feedback: "reward", "binary", "duel" or "episode"."""
+
+    @abc.abstractmethod
+    def prepare(self, observation: Any) -> Any:
+        """The observation with the library's dtypes. Raises on a wrong type or shape."""
+
+    @abc.abstractmethod
+    def screen(self, observation: Any, action: Any, feedback: Any) -> tuple[Any, Array]:
+        """The round's data as an agent should learn it, and a status code.
+
+        The data of a refused round is finite and has no weight.
+        """
+
+
+def expect_shape(name: str, value: Any, shape: tuple[int, ...], axes: str = "") -> Array:
+    array = jnp.asarray(value)
+    if array.shape != shape:
+        wanted = f"{shape} = {axes} from the spec" if axes else f"{shape}"
+        raise InputError(f"{name} must have shape {wanted}, got {array.shape}")
+    return array
+
+
+def expect_integers(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    array = expect_shape(name, value, shape)
+    if not jnp.issubdtype(array.dtype, jnp.integer):
+        raise InputError(f"{name} must be an integer, got {array.dtype}")
+    return array.astype(jnp.int32)
+
+
+def _accept_range(value: Any) -> tuple[float, float]:
+    if np.shape(value) != (2,):
+        raise InputError(f"must be a pair (low, high), got {value!r}")
+    low, high = map(as_number, value)
+    if not low < high:
+        raise InputError(f"must have low < high, got {(low, high)}")
+    return low, high
+
+
+class BanditSpec(Spec):
+    """A bandit problem.
+
+    Args:
+        arms: Arms in each round. Mask the unused ones if their number varies.
+        dim: Length of a feature vector or context.
+        rounds: The horizon.
+        reward_range: Bounds on every reward. Infinite bounds suit agents that do not use them.
+        feedback: "reward"; "binary" for rewards that are 0 or 1; or "duel", where the action is a
+            pair and the feedback is 1 if the first arm won, 0 if it lost and 0.5 for a tie.
+        context: Whether observations are a `Context` and not `Arms`.
+    """
+
+    arms: int = size()
+    dim: int = size()
+    rounds: int = size(10_000)
+    reward_range: Any = checked((0.0, 1.0), _accept_range, leaf=True)
+    feedback: str = choice("reward", "binary", "duel")
+    context: bool = flag(False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.feedback != "reward" and tuple(self.reward_range) != (0.0, 1.0):
+            raise InputError(f"BanditSpec: {self.feedback} feedback needs reward_range=(0, 1)")
+
+    @property
+    def kind(self) -> str:
+        return self.feedback
+
+    @property
+    def is_bounded(self) -> bool:
+        return all(map(math.isfinite, self.reward_range))
+
+    def prepare(self, observation: Any) -> Observation:
+        if not isinstance(observation, Arms | Context):
+            raise InputError(
+                f"an observation is mlr.Arms(features) or mlr.Context(x), got {type(observation).__name__}"
+            )
+        if isinstance(observation, Context) != self.context:
+            raise InputError(
+                f"this state is for {'Context' if self.context else 'Arms'} observations, got "
+                f"{type(observation).__name__}; start from BanditSpec(..., context={not self.context})"
+            )
+        available = observation.available
+        if available is not None:
+            available = expect_shape("the mask", available, (self.arms,), "(arms,)")
+            if available.dtype != bool:
+                raise InputError(f"the mask must be boolean (True = may be played), got {available.dtype}")
+        if isinstance(observation, Context):
+            return Context(as_float(expect_shape("x", observation.x, (self.dim,), "(dim,)")), available)
+        features = expect_shape("features", observation.features, (self.arms, self.dim), "(arms, dim)")
+        return Arms(as_float(features), available)
+
+    def screen(self, observation: Observation, action: Any, feedback: Any) -> tuple[Sample, Array]:
+        action = expect_integers("the action", action, (2,) if self.feedback == "duel" else ())
+        feedback = as_float(expect_shape("the reward or feedback", feedback, ()))
+        available = jnp.asarray(True if observation.available is None else observation.available)
+        playable = (action >= 0) & (action < self.arms)
+        if observation.available is not None:
+            playable &= available.at[action].get(mode="clip")
+        squared_norms = einsum("kd,kd->k", observation.features, observation.features)
+        code = first_fault(
+            (~available.any(), Code.NO_ARM_AVAILABLE),
+            ((available & ~jnp.isfinite(squared_norms)).any(), Code.NONFINITE_FEATURES),
+            (~playable.all(), Code.INVALID_ACTION),
+            (~jnp.isfinite(feedback), Code.NONFINITE_FEEDBACK),
+            (~self._allows(feedback), Code.FEEDBACK_OUT_OF_RANGE),
+        )
+        ok = code == Code.OK.value
+        point = Point(jnp.where(ok, observation.point(action).x, 0), jnp.where(ok, action, 0))
+        return Sample(point, jnp.where(ok, feedback, 0), as_float(ok)), code
+
+    def _allows(self, feedback: Array) -> Array:
+        if self.feedback == "binary":
+            return (feedback == 0) | (feedback == 1)
+        low, high = self.reward_range
+        # A reward computed to lie on a bound may round to just beyond it.
+        slack = 2 * epsilon() * (jnp.nan_to_num(abs(low), posinf=0) + jnp.nan_to_num(abs(high), posinf=0))
+        return (feedback >= low - slack) & (feedback <= high + slack)

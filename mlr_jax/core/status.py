@@ -1,0 +1,105 @@
+"""Status codes: how compiled code reports a step that it refused."""
+
+import enum
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Int32
+
+from mlr_jax.core.errors import InputError, StepError
+from mlr_jax.core.numerics import is_traced
+
+
+class Code(enum.IntEnum):
+    """Why a step was refused. The numbers are stored in result files, so they never change."""
+
+    OK = 0
+    NONFINITE_FEATURES = 1
+    NONFINITE_FEEDBACK = 2
+    FEEDBACK_OUT_OF_RANGE = 3
+    NO_ARM_AVAILABLE = 4
+    INVALID_ACTION = 5
+    FIT_FAILED = 6
+    BUFFER_FULL = 7
+
+    @property
+    def message(self) -> str:
+        return _MESSAGES[self]
+
+
+_MESSAGES = {
+    Code.OK: "no step was refused",
+    Code.NONFINITE_FEATURES: "an available arm has NaN, infinite or overflowing features; clean or mask it",
+    Code.NONFINITE_FEEDBACK: "the reward or feedback is NaN or infinite (non-finite)",
+    Code.FEEDBACK_OUT_OF_RANGE: "the reward or feedback is outside the spec's range; "
+    "widen reward_range, or check the spec's kind of feedback",
+    Code.NO_ARM_AVAILABLE: "no arm is available; the mask needs at least one True",
+    Code.INVALID_ACTION: "the action is not an available arm",
+    Code.FIT_FAILED: "the model's fit lost all precision; rescale the features, raise the ridge, or use x64",
+    Code.BUFFER_FULL: "the model's buffer is full; give the spec more rounds",
+}
+
+
+class Status(struct.PyTreeNode):
+    """The number of updates so far, and the first that was refused."""
+
+    # One array, because every leaf of a state adds to the cost of a call from Python.
+    record: Int32[Array, "3"]
+
+    @classmethod
+    def fresh(cls) -> "Status":
+        return cls(jnp.array([0, Code.OK, -1], jnp.int32))
+
+    @property
+    def updates(self) -> Array:
+        return self.record[..., 0]
+
+    @property
+    def code(self) -> Array:
+        return self.record[..., 1]
+
+    @property
+    def round(self) -> Array:
+        """The round, counted from 0, of the first refused update; -1 if there was none."""
+        return self.record[..., 2]
+
+    def after(self, code: Array) -> "Status":
+        """The status after one more update, which ended with `code`."""
+        first = (self.code == Code.OK.value) & (code != Code.OK.value)
+        failure = jnp.where(first, code, self.code), jnp.where(first, self.updates, self.round)
+        return Status(jnp.stack([self.updates + 1, *failure]))
+
+
+def first_fault(*faults: tuple[Any, Code]) -> Array:
+    """The code of the first (condition, code) pair whose condition is true, or OK."""
+    result = jnp.int32(Code.OK)
+    for condition, code in reversed(faults):
+        result = jnp.where(condition, jnp.int32(code), result)
+    return result
+
+
+def earliest(first: Array, second: Array) -> Array:
+    """The first code unless it is OK, and then the second."""
+    return jnp.where(first == Code.OK.value, second, first)
+
+
+def check(state: Any) -> None:
+    """Raise StepError, naming the cause and round, if the agent refused any step.
+
+    Call it on the host. It takes one state or a stack of them.
+    """
+    if not isinstance(getattr(state, "status", None), Status):
+        raise InputError(f"check needs an agent's state, got {type(state).__name__}")
+    if is_traced(state.status):
+        raise InputError("check runs on the host; inside jit, read state.status.code")
+    status = jax.device_get(state.status)
+    failed = np.argwhere(status.code != Code.OK)
+    if len(failed) == 0:
+        return
+    index = tuple(failed[0].tolist())
+    code = Code(int(status.code[index]))
+    where = f"{len(failed)} of {status.code.size} states failed; in state {list(index)}, " if index else ""
+    raise StepError(f"{where}round {status.round[index]} was refused ({code.name}): {code.message}")

@@ -1,0 +1,1 @@
+"""Environments: they supply arms and feedback, and keep the regret."""

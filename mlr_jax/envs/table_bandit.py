@@ -1,0 +1,105 @@
+"""A labelled table as a contextual bandit."""
+
+import dataclasses
+import os
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Int32
+
+from mlr_jax.core.config import MISSING, checked, choice, flag, static
+from mlr_jax.core.environment import Environment, Metrics, Scene
+from mlr_jax.core.errors import InputError
+from mlr_jax.core.numerics import as_float
+from mlr_jax.core.observations import Context
+from mlr_jax.core.registry import register
+from mlr_jax.core.specs import BanditSpec
+
+
+def _accept_text(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"must be text, got {value!r}")
+    return os.fsdecode(value)
+
+
+def _accept_names(value: Any) -> tuple[str, ...]:
+    return tuple(map(_accept_text, value if isinstance(value, tuple | list) else [value]))
+
+
+class Deck(struct.PyTreeNode):
+    """A Fisher-Yates shuffle in progress, which deals one row a round."""
+
+    order: Int32[Array, "rows"]
+
+
+@register
+class TableBandit(Environment):
+    """Each row of a table is a `Context`, each class an arm, and the right class earns 1.
+
+    Rows are shuffled for each seed. Numbers are standardised, categories are one-hot, and the context
+    ends with a constant 1. Regret counts the mistakes.
+
+    Args:
+        path: A delimited text file with a header, in UTF-8, gzipped if its name ends in .gz.
+        label: The column that holds the class.
+        ignore: Columns to leave out.
+        categorical: Columns to treat as categories although they hold numbers.
+        repeat: Whether a run may outlast the rows, which are then shuffled and dealt again.
+        match_case: Whether "Yes" and "yes" are different categories. By default a column with both is refused.
+    """
+
+    path: str = checked(MISSING, _accept_text, leaf=False)
+    label: str = checked(MISSING, _accept_text, leaf=False)
+    ignore: tuple[str, ...] = checked((), _accept_names, leaf=False)
+    categorical: tuple[str, ...] = checked((), _accept_names, leaf=False)
+    repeat: bool = flag(False)
+    match_case: bool | None = choice(None, True, False)
+
+    contexts: Array = dataclasses.field(init=False, repr=False, compare=False)
+    answers: Array = dataclasses.field(init=False, repr=False, compare=False)
+    classes: tuple[str, ...] = static(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # Imported here because pandas is slow to load.
+        from mlr_jax.envs.table_encoding import encode_table
+        from mlr_jax.envs.table_file import read_cells
+
+        super().__post_init__()
+        try:
+            cells = read_cells(self.path, self.label)
+            table = encode_table(cells, self.label, self.ignore, self.categorical, self.match_case)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+        object.__setattr__(self, "contexts", jnp.asarray(table.contexts, jnp.float32))
+        object.__setattr__(self, "answers", jnp.asarray(table.answers, jnp.int32))
+        object.__setattr__(self, "classes", table.classes)
+
+    @property
+    def rows(self) -> int:
+        return self.contexts.shape[0]
+
+    def spec(self, rounds: int) -> BanditSpec:
+        if rounds > self.rows and not self.repeat:
+            raise InputError(
+                f"{self.path} has {self.rows} rows, fewer than {rounds} rounds; "
+                f"run at most {self.rows} rounds, or pass repeat=True to deal the rows again"
+            )
+        dim = self.contexts.shape[1]
+        return BanditSpec(arms=len(self.classes), dim=dim, rounds=rounds, feedback="binary", context=True)
+
+    def init(self, key: Array, spec: BanditSpec) -> Deck:
+        return Deck(jnp.arange(self.rows, dtype=jnp.int32))
+
+    def observe(self, key: Array, state: Deck, step: Array) -> Scene:
+        dealt = step % self.rows
+        drawn = jax.random.randint(key, (), dealt, self.rows, jnp.int32)
+        swap = jnp.stack([drawn, dealt])
+        rows = state.order[swap]
+        return Scene(Context(as_float(self.contexts[rows[0]])), private=(swap, rows))
+
+    def respond(self, key: Array, state: Deck, scene: Scene, action: Array) -> tuple[Deck, Array, Metrics]:
+        swap, rows = scene.private
+        reward = as_float(action == self.answers[rows[0]])
+        return Deck(state.order.at[swap].set(rows[::-1])), reward, {"regret": 1 - reward}

@@ -1,0 +1,146 @@
+"""Turning a table's text into contexts and classes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlr_jax.core.errors import InputError
+from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
+from mlr_jax.envs.table_file import Cells, same_name
+
+MAX_CATEGORIES = 1000
+_MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null")
+# Text that starts or ends like a number, such as 12%, $5 or 1,200.
+_NUMBER_LIKE = r"[-+(\u2212]?[$€£]?\s*[-+]?[\d.,]*\d[\d.,'\s]*[%$€£)]?"
+
+
+class Table(NamedTuple):
+    contexts: np.ndarray
+    answers: np.ndarray
+    classes: tuple[str, ...]
+
+
+class _Categories(NamedTuple):
+    codes: np.ndarray
+    names: tuple[str, ...]
+
+
+def encode_table(
+    cells: Cells, label: str, ignore: tuple[str, ...], categorical: tuple[str, ...], match_case: bool | None
+) -> Table:
+    frame = cells.frame
+    if frame.empty:
+        raise InputError("the table has a header but no rows")
+    label_at = _position(frame, label)
+    left_out = {label_at, *(_position(frame, name) for name in ignore)}
+    forced = {_position(frame, name) for name in categorical}
+    decimal_comma = cells.separator != ","
+    classes = _classes(frame.iloc[:, label_at], decimal_comma, label_at in forced, match_case)
+
+    columns: list[np.ndarray | _Categories] = []
+    for at in sorted(set(range(frame.shape[1])) - left_out):
+        column = frame.iloc[:, at]
+        numbers = None if at in forced else _numbers(column, decimal_comma)
+        if numbers is None:
+            columns.append(_categories(column, match_case, f"pass ignore=({column.name!r},)"))
+        elif not (column.name == "" and np.array_equal(numbers, np.round(numbers)) and column.is_unique):
+            # What is skipped is a saved row index, which would leak the labels of a sorted table.
+            columns.append(_standardise(numbers))
+    if not columns:
+        raise InputError("the table has no column besides the label")
+    return Table(_assemble(columns, len(frame)), classes.codes, classes.names)
+
+
+def _position(frame: pd.DataFrame, name: str) -> int:
+    matches = [at for at, column in enumerate(frame.columns) if column == name]
+    matches = matches or [at for at, column in enumerate(frame.columns) if same_name(column, name)]
+    if len(matches) != 1:
+        raise InputError(f"{len(matches) or 'no'} columns are named {name!r}")
+    return matches[0]
+
+
+def _first_cell(column: pd.Series, chosen: "pd.Series | np.ndarray") -> str:
+    row = column.index[np.argmax(chosen)]
+    return f"row {row} has {column[row]!r}"
+
+
+def _numbers(column: pd.Series, decimal_comma: bool) -> np.ndarray | None:
+    """The column's values, with NaN where one is missing, or None if it holds categories."""
+    codes, distinct = pd.factorize(column)
+    text = pd.Series(distinct)
+    present = ~text.str.casefold().isin(_MISSING).to_numpy()
+    if decimal_comma and text.str.contains(",").any() and not text.str.contains(".", regex=False).any():
+        text = text.str.replace(",", ".")
+    values = pd.to_numeric(text.where(present), errors="coerce").to_numpy(float)
+    unread = present & ~np.isfinite(values)
+    if not unread.any():
+        return values[codes]
+    number_like = np.isfinite(values) | text.str.fullmatch(_NUMBER_LIKE).to_numpy(bool)
+    if number_like[codes].sum() <= present[codes].sum() / 2:
+        return None
+    raise InputError(
+        f"column {column.name!r} is mostly numbers, but {_first_cell(column, unread[codes])}, which is not a "
+        f"plain finite number; correct it, or pass categorical=({column.name!r},)"
+    )
+
+
+def _categories(column: pd.Series, match_case: bool | None, remedy: str) -> _Categories:
+    folded = column.str.casefold()
+    if match_case is None and folded.nunique() < column.nunique():
+        spellings = column[folded == folded[column.groupby(folded).transform("nunique") > 1].iloc[0]].unique()
+        raise InputError(
+            f"column {column.name!r} has both {spellings[0]!r} and {spellings[1]!r}; "
+            "pass match_case=False if they are the same, or match_case=True if not"
+        )
+    codes, names = pd.factorize(folded if match_case is False else column)
+    if len(names) > MAX_CATEGORIES or len(names) == len(column) > 20:
+        raise InputError(
+            f"column {column.name!r} has {len(names)} different values in {len(column)} rows, so it looks like "
+            f"identifiers or free text and not categories; {remedy}"
+        )
+    # Sorting makes the encoding independent of the rows' order and of letter case.
+    order = sorted(range(len(names)), key=lambda at: (names[at].casefold(), names[at]))
+    return _Categories(np.argsort(order)[codes], tuple(names[order]))
+
+
+def _classes(column: pd.Series, decimal_comma: bool, forced: bool, match_case: bool | None) -> _Categories:
+    missing = (column == "") if forced else column.str.casefold().isin(_MISSING) & (column != "-")
+    if missing.any():
+        raise InputError(f"the label {column.name!r} is missing: {_first_cell(column, missing)}")
+    numbers = None if forced else _numbers(column, decimal_comma)
+    if numbers is None:
+        classes = _categories(column, match_case, "choose another label")
+    else:
+        values, codes = np.unique(numbers, return_inverse=True)
+        if len(values) > MAX_CATEGORIES or len(values) == len(column) > 20 or (values % 1 != 0).any():
+            raise InputError(
+                f"the label {column.name!r} looks continuous ({len(values)} different numbers), but a bandit "
+                f"needs classes; choose another label, or pass categorical=({column.name!r},)"
+            )
+        classes = _Categories(codes, tuple(str(int(value)) for value in values))
+    if len(classes.names) < 2:
+        raise InputError(f"the label {column.name!r} has only one class")
+    return classes
+
+
+def _standardise(numbers: np.ndarray) -> np.ndarray:
+    """Mean 0 and variance 1. A missing value becomes the mean."""
+    known = numbers[~np.isnan(numbers)]
+    if known.size == 0 or known.min() == known.max():
+        return np.zeros_like(numbers)
+    return np.nan_to_num((numbers - known.mean()) / known.std())
+
+
+def _assemble(columns: list[np.ndarray | _Categories], rows: int) -> np.ndarray:
+    widths = [len(column.names) if isinstance(column, _Categories) else 1 for column in columns]
+    dim = sum(widths) + 1
+    refuse_above(MAX_STATE_BYTES, 4 * rows * dim, f"{rows} rows of {dim} features", "ignore some columns")
+    contexts = np.zeros((rows, dim), np.float32)
+    for column, start in zip(columns, np.cumsum([0, *widths]), strict=False):
+        if isinstance(column, _Categories):
+            contexts[np.arange(rows), start + column.codes] = 1
+        else:
+            contexts[:, start] = column
+    contexts[:, -1] = 1
+    return contexts

@@ -1,0 +1,29 @@
+"""The one way that agents turn scores into an action."""
+
+import chex
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32
+
+from mlr_jax.kernels.draws import random_bits
+
+# Scores this many roundings apart are tied. Otherwise rounding, which differs between devices and
+# batch sizes, would choose among arms that are equal in exact arithmetic.
+_TIE_ROUNDINGS = 8
+
+
+def masked_argmax(
+    key: Array, scores: Float[Array, "arms"], available: Bool[ArrayLike, "arms"] | None = None
+) -> tuple[Int32[Array, ""], Float[Array, "arms"]]:
+    """The best available arm, uniform over ties, and each arm's chance of being that arm.
+
+    An arm whose score is NaN is never chosen. If no arm can be, the result is -1.
+    """
+    chex.assert_rank(scores, 1)
+    playable = ~jnp.isnan(scores) if available is None else ~jnp.isnan(scores) & available
+    best = jnp.where(playable, scores, -jnp.inf).max()
+    tolerance = _TIE_ROUNDINGS * float(jnp.finfo(scores.dtype).eps)
+    tied = playable & (scores >= best * jnp.where(best > 0, 1 - tolerance, 1 + tolerance))
+    priority = jnp.where(tied, random_bits(key, scores.size) | 1, 0)
+    action = jnp.where(tied.any(), jnp.argmax(priority).astype(jnp.int32), -1)
+    share = tied.astype(scores.dtype)
+    return action, share / jnp.maximum(share.sum(), 1)

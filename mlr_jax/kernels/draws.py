@@ -1,0 +1,53 @@
+"""Random draws for the hot loop, where `jax.random` would take most of a linear round on a CPU."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+
+from mlr_jax.core.numerics import as_float, einsum
+
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_KEY_PARITY = np.uint32(0x1BD11BDA)
+
+# A minimax fit of z / u as a polynomial in log(1 - u^2), where z is the normal quantile of (1 + u) / 2.
+# On the 65,536 values of u that occur, its relative error is 1e-4.
+_QUANTILE_FIT = (1.1852892e-05, 4.02294e-04, 4.9458831e-03, 1.815136e-02, -0.32768721, 1.2532095)
+
+
+def random_bits(key: Array, count: int) -> UInt32[Array, "count"]:
+    """The words of `jax.random.bits`, from a Threefry-2x32 that is unrolled and so runs as one kernel."""
+    if str(jax.random.key_impl(key)) != "threefry2x32":
+        return jax.random.bits(key, (count,), jnp.uint32)
+    first, second = jax.random.key_data(key)
+    schedule = (first, second, first ^ second ^ _KEY_PARITY)
+    left, right = first, jnp.arange(count, dtype=jnp.uint32) + second
+    for block in range(5):
+        for shift in _ROTATIONS[block % 2]:
+            left = left + right
+            right = ((right << shift) | (right >> (32 - shift))) ^ left
+        left = left + schedule[(block + 1) % 3]
+        right = right + schedule[(block + 2) % 3] + (block + 1)
+    # Without the barrier the compiler repeats the cipher inside every consumer.
+    return jax.lax.optimization_barrier(left ^ right)
+
+
+def coarse_normal(key: Array, shape: tuple[int, ...]) -> Array:
+    """Standard normal draws of 16 bits each: 65,536 equally likely quantiles, out to 4.3."""
+    count = math.prod(shape)
+    words = random_bits(key, (count + 1) // 2)
+    halves = (words[None, :] >> jnp.array([[0], [16]], jnp.uint32)) & 0xFFFF
+    centred = (halves.astype(jnp.int32).astype(jnp.float32) - 32767.5) / 32768
+    log_tail = jnp.log((1 - centred) * (1 + centred))
+    ratio = jnp.zeros_like(centred)
+    for coefficient in _QUANTILE_FIT:
+        ratio = ratio * log_tail + coefficient
+    return as_float(jax.lax.optimization_barrier(centred * ratio).ravel()[:count].reshape(shape))
+
+
+def unit_vectors(key: Array, count: int, dim: int, zeros: int = 0) -> Float[Array, "count dim"]:
+    """Vectors that start with `zeros` zeros and are uniform on the unit sphere of the other coordinates."""
+    draws = jnp.where(jnp.arange(dim)[None, :] < zeros, 0, coarse_normal(key, (count, dim)))
+    return draws * jax.lax.optimization_barrier(jax.lax.rsqrt(einsum("kd,kd->k", draws, draws)))[:, None]

@@ -1,0 +1,1 @@
+"""Function classes, each with its fitting rule and its measure of uncertainty."""

@@ -1,0 +1,1 @@
+"""Summaries, plots and files made from a sweep."""

@@ -1,0 +1,1 @@
+"""The runner, which scans rounds and maps over seeds and hyper-parameters."""
