@@ -11,7 +11,7 @@ from mlr_jax.core.agent import Agent, AgentState
 from mlr_jax.core.config import choice, flag, part, real, size, static
 from mlr_jax.core.environment import Environment, Scene
 from mlr_jax.core.episodes import Episode, MDPSpec, Policy
-from mlr_jax.core.errors import InputError, StepError
+from mlr_jax.core.errors import FailedSeedsWarning, InputError, StepError
 from mlr_jax.core.expressions import grid, parse, to_expression
 from mlr_jax.core.model import Complexity, Estimate, Model
 from mlr_jax.core.observations import Arms, Context, Decision, Point, Sample
@@ -23,7 +23,57 @@ from mlr_jax.envs.table_bandit import TableBandit
 from mlr_jax.experiment import run
 from mlr_jax.models.linear import Linear
 from mlr_jax.report.result import Result
+from mlr_jax.report.storage import load
 from mlr_jax.sweep.rounds import Round, replay
 from mlr_jax.sweep.trial import Trial
 
 __version__ = version("mlr-jax")
+
+__all__ = [
+    "UCBMLR",
+    "Agent",
+    "AgentState",
+    "Arms",
+    "BanditSpec",
+    "Code",
+    "Complexity",
+    "Context",
+    "Decision",
+    "Environment",
+    "Episode",
+    "Estimate",
+    "FailedSeedsWarning",
+    "InputError",
+    "LinTS",
+    "LinUCB",
+    "Linear",
+    "LinearBandit",
+    "MDPSpec",
+    "Model",
+    "Point",
+    "Policy",
+    "Result",
+    "Round",
+    "Sample",
+    "Scene",
+    "Status",
+    "StepError",
+    "TableBandit",
+    "Trial",
+    "Uniform",
+    "check",
+    "choice",
+    "flag",
+    "grid",
+    "kernels",
+    "load",
+    "parse",
+    "part",
+    "real",
+    "register",
+    "replay",
+    "run",
+    "size",
+    "static",
+    "to_expression",
+]

@@ -57,7 +57,7 @@ def run(
         progress: Whether to show a progress bar on standard error.
         workers: Threads to run seeds on. By default there is one for each available core.
     """
-    agent_list, env_list = as_list(agents, Agent), as_list(envs, Environment)  # type: ignore[type-abstract]
+    agent_list, env_list = as_list(agents, Agent), as_list(envs, Environment)
     if stride is None and (probes or actions or diagnostics):
         stride = 1
     plan = Plan(

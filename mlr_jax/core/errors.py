@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class StepError(ValueError):
     """Raised by `check` when an agent has refused a step."""
+
+
+class FailedSeedsWarning(RuntimeWarning):
+    """Some seeds of a sweep refused a step, so averages leave them out."""

@@ -70,6 +70,14 @@ def parse(text: str) -> list[Any]:
     return _values(tree)
 
 
+def look_up(name: str) -> type:
+    if name not in CLASSES:
+        raise InputError(
+            f"unknown name {name[:80]}{_suggest(name, CLASSES)}; `mlr-jax list` shows what exists"
+        )
+    return CLASSES[name]
+
+
 def _values(node: ast.expr) -> list[Any]:
     if isinstance(node, ast.List):
         return [value for item in node.elts for value in _values(item)]
@@ -85,11 +93,7 @@ def _values(node: ast.expr) -> list[Any]:
 
 def _construct(call: ast.Call) -> list[Any]:
     name = ast.unparse(call.func)
-    if name not in CLASSES:
-        raise InputError(
-            f"unknown name {name[:80]}{_suggest(name, CLASSES)}; `mlr-jax list` shows what exists"
-        )
-    signature = inspect.signature(CLASSES[name])
+    signature = inspect.signature(look_up(name))
     keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
     if len(keywords) < len(call.keywords):
         raise InputError(f"{name}: an argument is given twice")

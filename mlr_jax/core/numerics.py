@@ -7,8 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-# GPUs round float32 products to TF32 unless told otherwise, which ruins widths.
-einsum = partial(jnp.einsum, precision=jax.lax.Precision.HIGHEST)
+
+def einsum(subscripts: str, *operands: Any) -> jax.Array:
+    """`jnp.einsum` in full precision. GPUs otherwise round float32 products to TF32, which ruins widths."""
+    product = partial(jnp.einsum, subscripts)
+    # A CPU always uses full precision, and asking for it selects far slower kernels in jax 0.12.
+    return jax.lax.platform_dependent(*operands, cpu=product, default=partial(product, precision="highest"))
 
 
 def float_dtype() -> np.dtype:

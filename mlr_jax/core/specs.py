@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from mlr_jax.core.config import Config, as_number, checked, choice, flag, size
+from mlr_jax.core.config import Config, as_number, checked, choice, flag, real, size
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.numerics import as_float, einsum, epsilon
 from mlr_jax.core.observations import Arms, Context, Observation, Point, Sample
@@ -70,6 +70,7 @@ class BanditSpec(Spec):
         feedback: "reward"; "binary" for rewards that are 0 or 1; or "duel", where the action is a
             pair and the feedback is 1 if the first arm won, 0 if it lost and 0.5 for a tie.
         context: Whether observations are a `Context` and not `Arms`.
+        feature_norm: The typical length of a feature vector. Models size their priors by it.
     """
 
     arms: int = size()
@@ -78,6 +79,7 @@ class BanditSpec(Spec):
     reward_range: Any = checked((0.0, 1.0), _accept_range, leaf=True)
     feedback: str = choice("reward", "binary", "duel")
     context: bool = flag(False)
+    feature_norm: float = real(1.0, above=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()

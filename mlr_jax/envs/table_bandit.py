@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Int32
 
@@ -86,8 +87,14 @@ class TableBandit(Environment):
                 f"{self.path} has {self.rows} rows, fewer than {rounds} rounds; "
                 f"run at most {self.rows} rounds, or pass repeat=True to deal the rows again"
             )
-        dim = self.contexts.shape[1]
-        return BanditSpec(arms=len(self.classes), dim=dim, rounds=rounds, feedback="binary", context=True)
+        return BanditSpec(
+            arms=len(self.classes),
+            dim=self.contexts.shape[1],
+            rounds=rounds,
+            feedback="binary",
+            context=True,
+            feature_norm=float(np.sqrt(np.square(np.asarray(self.contexts)).sum(dtype=float) / self.rows)),
+        )
 
     def init(self, key: Array, spec: BanditSpec) -> Deck:
         return Deck(jnp.arange(self.rows, dtype=jnp.int32))

@@ -61,7 +61,7 @@ def _position(frame: pd.DataFrame, name: str) -> int:
 
 
 def _first_cell(column: pd.Series, chosen: "pd.Series | np.ndarray") -> str:
-    row = column.index[np.argmax(chosen)]
+    row = column.index[int(np.argmax(chosen))]
     return f"row {row} has {column[row]!r}"
 
 

@@ -22,11 +22,13 @@ class Bank(struct.PyTreeNode):
     theta: Float[Array, "*banks features levels"]
 
 
-def empty_bank(features: int, ridge: Float[Array, "levels"]) -> Bank:
-    """A bank with no data, and one level for each ridge."""
+def empty_bank(
+    features: int, ridge: Float[Array, "levels"], units: Float[Array, "features"] | None = None
+) -> Bank:
+    """A bank with no data, and one level for each ridge. With `units`, it regresses on x / units."""
     chex.assert_rank(ridge, 1)
-    identity = jnp.eye(features, dtype=ridge.dtype)
-    factor = identity[:, None, :] / jnp.sqrt(ridge)[None, :, None]
+    prior = jnp.eye(features, dtype=ridge.dtype) if units is None else jnp.diag(1 / units)
+    factor = prior[:, None, :] / jnp.sqrt(ridge)[None, :, None]
     return Bank(factor, jnp.zeros((features, ridge.size), ridge.dtype))
 
 

@@ -27,18 +27,20 @@ class Linear(Model):
     Args:
         intercept: Whether phi includes a constant 1. Agents that centre their rewards need it,
             unless the features already hold a constant.
+        rescale: Whether to divide x by the spec's `feature_norm`.
         degree: 1 for phi(x) = x, or 2 for all products of pairs of those features.
         per_arm: Whether each arm has its own theta. With `Context` observations it always has.
         norm: A bound on the length of theta. Only a theorem's constants use it.
     """
 
     intercept: bool = flag(True)
+    rescale: bool = flag(True)
     degree: int = size(1, at_most=2)
     per_arm: bool = flag(False)
     norm: float = real(1.0, above=0, leaf=False)
 
     def features(self, x: Float[Array, "*points dim"]) -> Float[Array, "*points features"]:
-        """phi(x). A subclass that overrides this and `count_features` is a new function class."""
+        """phi(x), before rescaling."""
         if self.intercept:
             x = jnp.concatenate([x, jnp.ones_like(x, shape=(*x.shape[:-1], 1))], axis=-1)
         if self.degree == 1:
@@ -52,7 +54,10 @@ class Linear(Model):
         return math.comb(dim + self.intercept + self.degree - 1, self.degree)
 
     def init(self, key: Array, spec: BanditSpec, ridge: Float[Array, "levels"]) -> Bank:
-        bank = least_squares.empty_bank(self.count_features(spec.dim), ridge)
+        # Dividing the features is the same as scaling the prior, which costs nothing in later rounds.
+        ones = jnp.ones(spec.dim, ridge.dtype)
+        units = self.features(spec.feature_norm * ones) / self.features(ones) if self.rescale else None
+        bank = least_squares.empty_bank(self.count_features(spec.dim), ridge, units)
         if self._banks(spec) == 1:
             return bank
         return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (spec.arms, *leaf.shape)), bank)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
+from mlr_jax.core.errors import FailedSeedsWarning
 from mlr_jax.report.intervals import mean_and_half_width
 from mlr_jax.sweep.trial import Trial
 
@@ -64,11 +64,11 @@ class Result:
         """A row for each trial, seed and record. Failed seeds are kept, and marked in `failed`."""
         import pandas as pd
 
-        frame = pd.concat([pd.DataFrame(_columns(trial)) for trial in self.trials], ignore_index=True)
+        frame = pd.concat([pd.DataFrame(trial.columns()) for trial in self.trials], ignore_index=True)
         lengths = [trial.status.size * trial.recorded.size for trial in self.trials]
         for name in ("env", "agent"):
             codes, names = pd.factorize(pd.Index([getattr(trial, name) for trial in self.trials]))
-            frame.insert(0, name, pd.Categorical.from_codes(np.repeat(codes, lengths), names))
+            frame.insert(0, name, pd.Series(pd.Categorical.from_codes(np.repeat(codes, lengths), names)))
         return frame
 
     def plot(
@@ -91,22 +91,4 @@ class Result:
     def warn_of_failures(self) -> None:
         for trial in self.trials:
             if trial.failure_note:
-                warnings.warn(trial.failure_note, RuntimeWarning, stacklevel=3)
-
-
-def _columns(trial: Trial) -> dict[str, np.ndarray]:
-    seeds, records = trial.status.size, trial.recorded.size
-    columns = {"seed": np.repeat(np.arange(seeds), records), "round": np.tile(trial.recorded, seeds)}
-    for name, values in named_arrays(trial.metrics | trial.probes).items():
-        for index in np.ndindex(values.shape[2:]):
-            columns["_".join([name, *map(str, index)])] = values[:, :, *index].ravel()
-    return columns | {"failed": np.repeat(trial.failed, records)}
-
-
-def named_arrays(trees: dict[str, Any]) -> dict[str, np.ndarray]:
-    """The leaves of named pytrees, under names such as "action.table"."""
-    return {
-        name + jax.tree_util.keystr(path): leaf
-        for name, tree in trees.items()
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
+                warnings.warn(trial.failure_note, FailedSeedsWarning, stacklevel=3)

@@ -39,6 +39,5 @@ def compiler_options() -> dict[str, Any]:
         return {}
     return {
         "xla_cpu_prefer_vector_width": 512,
-        "xla_cpu_multi_thread_eigen": False,
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
     }

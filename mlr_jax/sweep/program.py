@@ -17,6 +17,7 @@ from mlr_jax.core.numerics import as_float
 from mlr_jax.core.specs import Spec
 from mlr_jax.kernels.summation import RunningSum
 from mlr_jax.sweep.rounds import Round, play, start
+from mlr_jax.sweep.trial import RESERVED_NAMES
 
 Reading = Callable[[Round], Any]
 
@@ -40,7 +41,7 @@ class Recording:
             probes += played.diagnostics.items()
         names = [name for name, _ in terms + probes]
         for name in names:
-            if names.count(name) > 1 or name in ("env", "agent", "seed", "round", "failed"):
+            if names.count(name) > 1 or name in RESERVED_NAMES:
                 raise InputError(f"the name {name!r} is already in use; give the metric or probe another")
         for name, term in terms:
             if jnp.ndim(term) != 0:
@@ -59,7 +60,9 @@ class Grid(struct.PyTreeNode):
 
     def map(self, function: Callable[..., Any], *states: Any) -> Any:
         """Apply `function(agent, *states)` at every point."""
-        axes = jax.tree.structure(self.agent).unflatten([0 if stacked else None for stacked in self.stacked])
+        axes = jax.tree.unflatten(
+            jax.tree.structure(self.agent), [0 if stacked else None for stacked in self.stacked]
+        )
         return jax.vmap(function, (axes, *(0 for _ in states)), axis_size=self.size)(self.agent, *states)
 
 
@@ -115,12 +118,17 @@ def advance(
             sums = {name: total.add(terms[name]) for name, total in carry.sums.items()}
             return Carry(played.state, env_state, sums, probes)
 
-        def one_stretch(carry: Carry, bounds: tuple[Array, Array]) -> tuple[Carry, Any]:
-            carry = jax.lax.fori_loop(*bounds, one_round, carry)
-            metrics = {name: total.value for name, total in carry.sums.items()} | env.totals(carry.env)
-            return carry, (metrics, carry.probes)
+        def read(carry: Carry) -> Any:
+            sums = {name: total.value for name, total in carry.sums.items()}
+            return sums | env.totals(carry.env), carry.probes
 
-        return jax.lax.scan(one_stretch, carry, (marks[:-1], marks[1:]))
+        def one_stretch(index: Array, loop: tuple[Carry, Any]) -> tuple[Carry, Any]:
+            carry = jax.lax.fori_loop(marks[index], marks[index + 1], one_round, loop[0])
+            return carry, jax.tree.map(lambda rows, row: rows.at[index].set(row), loop[1], read(carry))
+
+        blank = jax.tree.map(lambda row: jnp.zeros((marks.size - 1, *row.shape), row.dtype), read(carry))
+        # The stretches after the last distinct mark are empty.
+        return jax.lax.fori_loop(0, (marks < marks[-1]).sum(), one_stretch, (carry, blank))
 
     return _over_seeds(one_seed, grid, root, seed_ids, carry)
 

@@ -3,10 +3,25 @@
 import dataclasses
 from typing import Any
 
+import jax
 import numpy as np
 
 from mlr_jax.core.agent import AgentState
 from mlr_jax.core.status import Code
+
+# The columns that tables and result files add to a trial's metrics and probes.
+RESERVED_NAMES = (
+    "env",
+    "agent",
+    "trial",
+    "seed",
+    "round",
+    "failed",
+    "status",
+    "failed_round",
+    "rounds",
+    "seeds",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,9 +64,32 @@ class Trial:
             return None
         first = int(np.argmax(self.failed))
         return (
-            f"{self.agent} on {self.env}: {self.failed.sum()} of {self.failed.size} seeds failed and are left "
-            f"out of averages; seed {first} in round {self.failed_round[first]}: {Code(self.status[first]).message}"
+            f"{self.agent} on {self.env}: {self.failed.sum()} of {self.failed.size} seeds failed and are "
+            f"left out of averages; seed {first} in round {self.failed_round[first]}: "
+            + Code(self.status[first]).message
         )
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The trial as a table with a row for each seed and record. An array gets a column for each entry."""
+        seeds, records = self.status.size, self.recorded.size
+        columns = {"seed": np.repeat(np.arange(seeds), records), "round": np.tile(self.recorded, seeds)}
+        for name, values in named_arrays(self.metrics | self.probes).items():
+            for index in np.ndindex(values.shape[2:]):
+                columns[column_name(name, index)] = values[:, :, *index].ravel()
+        return columns | {"failed": np.repeat(self.failed, records)}
 
     def __repr__(self) -> str:
         return f"<Trial of {self.agent} on {self.env}: {self.status.size} seeds, {self.recorded[-1]} rounds>"
+
+
+def named_arrays(trees: dict[str, Any]) -> dict[str, np.ndarray]:
+    """The leaves of named pytrees, under names such as "action.table"."""
+    return {
+        name + jax.tree_util.keystr(path): leaf
+        for name, tree in trees.items()
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def column_name(name: str, index: tuple[int, ...]) -> str:
+    return f"{name}[{','.join(map(str, index))}]" if index else name

@@ -35,6 +35,10 @@ class Levels(NamedTuple):
     ridges: Float[Array, "levels"]
     radii: Float[Array, "levels"]  # what multiplies D in a confidence bound
     gamma: ArrayLike
+    drop: bool
+
+    def assign(self, widths: Array, noise: Array) -> tuple[Array, Array]:
+        return adalevel(widths, noise, self.scales, self.gamma, self.drop)
 
 
 class Banks(struct.PyTreeNode):
@@ -105,7 +109,7 @@ class MultiLevelUCB(Agent):
         variance = self.variance_bound(f, levels, g, second_levels, banks.two_valued)  # line 6
         noise = jnp.sqrt(variance)
 
-        level, weight = adalevel(f.width, noise, levels.scales, levels.gamma)  # line 7
+        level, weight = levels.assign(f.width, noise)  # line 7
         weight *= sample.weight
         target = reward - self.centre
         mean, code = self.model.update(banks.mean, point, target, weight, _index(level), step)  # (4.1)
@@ -119,7 +123,7 @@ class MultiLevelUCB(Agent):
         second = None
         if g is not None and second_levels is not None:
             target, noise = self.second_sample(f, levels, reward, noise)
-            level, weight = adalevel(g.width, noise, second_levels.scales, second_levels.gamma)  # line 8
+            level, weight = second_levels.assign(g.width, noise)  # line 8
             weight *= kept
             second, second_code = self.second_moment.update(  # (4.2)
                 banks.second_moment, point, target, weight, _index(level), step

@@ -17,7 +17,7 @@ from mlr_jax.models.linear import Linear
 class SingleRegression(Agent):
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
-    model: Model = part(Model, Linear(intercept=False))
+    model: Model = part(Model, Linear(intercept=False, rescale=False))
 
     def start(self, key: Array, spec: BanditSpec) -> Any:
         return self.model.init(key, spec, as_float(self.ridge)[None])

@@ -20,26 +20,26 @@ class UCBMLR(MultiLevelUCB):
     """Multi-level regression: a UCB rule that adapts to unknown, changing noise.
 
     Each sample joins the level whose scale s_l matches its noise and uncertainty. Level l has ridge
-    `ridge` s_l^2 and the bound f_hat_l + `radius` s_l D_l, and the score is the least of these bounds.
-    A second bank regresses squared residuals to bound the variance. The constants are practical ones,
-    with no theorem; `UCBMLR.paper()` has the theorem's.
+    `ridge` s_l^2 and the bound f_hat_l + `radius` sqrt(log(2 + t / dim)) s_l D_l in round t, and the
+    score is the least of these bounds. A second bank regresses squared residuals to bound the variance.
+    The constants are practical ones, with no theorem; `UCBMLR.paper()` has the theorem's.
 
     Args:
         model: The class F of mean rewards.
         second_moment: The class G that is fitted to the squared residuals.
-        radius: The confidence radius, in units of a level's scale.
-        variance_radius: The same for the second bank.
+        radius: The confidence radius, in units of a level's scale and before its growth with t.
+        variance_radius: The second bank's radius, in units of a level's scale.
         ridge: The ridge, in units of a level's squared scale.
         gamma: AdaLevel's threshold. A smaller one sends samples to lower levels sooner.
         levels: The number of levels. The scales halve from 1/2 of the reward range.
         adapt: If False, the variance bound is held at its cap.
     """
 
-    radius: float = real(1.1, at_least=0)
-    variance_radius: float = real(0.5, at_least=0)
-    ridge: float = real(1.0, above=0)
-    gamma: float = real(0.25, above=0)
-    levels: int = size(6, at_most=24)
+    radius: float = real(0.33, at_least=0)
+    variance_radius: float = real(0.3, above=0)
+    ridge: float = real(0.4, above=0)
+    gamma: float = real(0.125, above=0)
+    levels: int = size(4, at_most=24)
     adapt: bool = flag(True)
 
     @classmethod
@@ -53,11 +53,16 @@ class UCBMLR(MultiLevelUCB):
 
     def levels_at(self, spec: BanditSpec, t: ArrayLike) -> tuple[Levels, Levels | None]:
         scales = as_float(2.0 ** np.arange(-self.levels, 0))
-        levels = Levels(scales, self.ridge * scales**2, self.radius * scales, self.gamma)
+        # As in the theorem the radius grows without bound, so no arm stays ruled out by bad luck.
+        growth = jnp.sqrt(jnp.log(2 + as_float(t) / spec.dim))
+        # The levels do not depend on the horizon, so dropping samples would put a floor under the error.
+        levels = Levels(scales, self.ridge * scales**2, self.radius * growth * scales, self.gamma, drop=False)
         # The mean of a 0/1 reward fixes its variance, so a second bank would add nothing.
         if spec.kind == "binary" or not self.adapt:
             return levels, None
-        return levels, levels._replace(radii=self.variance_radius * scales)
+        # With this ridge an empty level's bound stays above the largest variance, whatever the radius.
+        radii = self.variance_radius * scales
+        return levels, levels._replace(radii=radii, ridges=(radii / MAX_VARIANCE) ** 2)
 
     def upper_bounds(self, f: Estimate, levels: Levels) -> Array:
         return self.centre + f.mean + levels.radii[None, :] * f.width

@@ -61,7 +61,7 @@ class PaperUCBMLR(MultiLevelUCB):
         statistical = scales * (3 * jnp.sqrt(iota) + 2 * iota / gamma) + jnp.sqrt(6 * t * cover_scale)
         beta = self.beta_scale * statistical + math.sqrt(penalty)  # (B.1), (B.2)
         radii = jnp.sqrt(beta**2 + penalty)  # Lemma B.1
-        return Levels(scales, jnp.full_like(scales, penalty * ridge_per_lambda), radii, gamma)
+        return Levels(scales, jnp.full_like(scales, penalty * ridge_per_lambda), radii, gamma, drop=True)
 
     def upper_bounds(self, f: Estimate, levels: Levels) -> Array:
         return jnp.clip(f.mean, 0, 1) + jnp.minimum(1, levels.radii[None, :] * f.width)

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/.has-core
+	$(BIN)/mlr-jax run --env 'LinearBandit(noise=0.025, fixed_arms=True)' \
+		--agent 'UCBMLR()' --agent 'LinUCB(bonus=[0.5, 1.0])' --agent 'LinTS()' \
+		--rounds 10000 --seeds 256 --out results/demo-$$(date +%Y%m%d-%H%M%S)
+
+test: .venv/.has-test
+	$(BIN)/python -m pytest -q -n auto
+
+lint: .venv/.has-lint .venv/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.has-bench
+	$(BIN)/python -m benchmarks speed
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.has-core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

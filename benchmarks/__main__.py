@@ -1,0 +1,56 @@
+"""The benchmark command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks import regret, speed, steps
+from benchmarks.tables import print_machine
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Quick = Annotated[bool, typer.Option("--quick", help="Tiny sizes, only to check that it runs.")]
+Seed = Annotated[int, typer.Option(help="The root of all draws. The defaults were chosen at 1000.")]
+Data = Annotated[
+    Path, typer.Option(exists=True, file_okay=False, help=f"A folder with {', '.join(regret.TABLES)}.")
+]
+
+
+@app.command("speed")
+def speed_command(quick: Quick = False) -> None:
+    """Sweeps against NumPy, mabwiser and Vowpal Wabbit."""
+    print_machine()
+    speed.against_numpy(quick)
+    speed.against_libraries(quick)
+
+
+@app.command("scaling")
+def scaling_command(quick: Quick = False) -> None:
+    """One sweep on all cores against one process on each."""
+    print_machine()
+    speed.scaling(quick)
+
+
+@app.command("steps")
+def steps_command(quick: Quick = False) -> None:
+    """The step functions against bare jitted calls."""
+    print_machine()
+    steps.step_overhead(quick)
+
+
+@app.command("noise")
+def noise_command(quick: Quick = False, seed: Seed = 0) -> None:
+    """Regret on the noise suite, and how UCB-MLR's levels follow the noise."""
+    regret.noise_suite(quick, seed)
+    regret.adaptation(quick, seed)
+
+
+@app.command("tables")
+def tables_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
+    """Regret on real tables."""
+    regret.real_tables(data, quick, seed)
+
+
+if __name__ == "__main__":
+    app()

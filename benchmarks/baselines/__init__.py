@@ -1,0 +1,1 @@
+"""The same work in other tools, each written to be as fast as that tool allows."""

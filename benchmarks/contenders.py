@@ -1,0 +1,51 @@
+"""What is timed. Each function sets up a piece of work, and returns a call that does it and gives the regrets."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import mlr_jax as mlr
+from benchmarks.baselines.libraries import MabwiserLinUCB, VowpalWabbitRegCB
+from benchmarks.baselines.numpy_agents import NumpyLinUCB, NumpyUCBMLR
+from benchmarks.baselines.numpy_bandit import NumpyLinearBandit
+
+Work = Callable[[], np.ndarray]
+
+
+def sweep(agent: str, dim: int, arms: int, rounds: int, seeds: int) -> Work:
+    agents, env = mlr.parse(agent), mlr.LinearBandit(dim=dim, arms=arms)
+    return lambda: mlr.run(agents, env, rounds, seeds, progress=False)[0].metrics["regret"][:, -1]
+
+
+def numpy(agent: str, dim: int, arms: int, rounds: int, seeds: int, block: int, coarse: bool) -> Work:
+    """Batches of `block` seeds, one after another: a smaller batch may stay in the cache."""
+    (ours,) = mlr.parse(agent)
+    block = min(block, seeds)
+    return lambda: np.concatenate(
+        [
+            _play(numpy_twin(ours, block, dim), NumpyLinearBandit(block, dim, arms, first, coarse), rounds)
+            for first in range(0, seeds, block)
+        ]
+    )
+
+
+def numpy_twin(agent: mlr.Agent, seeds: int, dim: int) -> Any:
+    constants = {name: value for name, value in vars(agent).items() if type(value) in (int, float)}
+    return (NumpyUCBMLR if isinstance(agent, mlr.UCBMLR) else NumpyLinUCB)(seeds, dim, **constants)
+
+
+def library(name: str, dim: int, arms: int, rounds: int, seeds: int) -> Work:
+    def one_seed(seed: int) -> np.ndarray:
+        ours = mlr.LinUCB()
+        agent = MabwiserLinUCB(dim, ours.bonus, ours.ridge) if name == "mabwiser" else VowpalWabbitRegCB(dim)
+        return _play(agent, NumpyLinearBandit(1, dim, arms, seed), rounds)
+
+    return lambda: np.concatenate([one_seed(seed) for seed in range(seeds)])
+
+
+def _play(agent: Any, env: NumpyLinearBandit, rounds: int) -> np.ndarray:
+    for _ in range(rounds):
+        actions = agent.select(env.observe())
+        agent.update(actions, env.respond(actions))
+    return env.regret

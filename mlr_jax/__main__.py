@@ -1,0 +1,5 @@
+import sys
+
+from mlr_jax.cli.main import main
+
+sys.exit(main())

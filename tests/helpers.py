@@ -1,0 +1,31 @@
+import jax
+import numpy as np
+
+import mlr_jax as mlr
+
+
+def sweep(agents, envs, **options):
+    return mlr.run(agents, envs, progress=False, **options)
+
+
+def final_regret(trial):
+    return trial.metrics["regret"][:, -1]
+
+
+def assert_same_tree(actual, expected):
+    assert jax.tree.structure(actual) == jax.tree.structure(expected)
+    jax.tree.map(np.testing.assert_array_equal, actual, expected)
+
+
+def unit_rows(rng, *shape):
+    rows = rng.normal(size=shape)
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+def learn_all(agent, state, observations, actions, rewards):
+    """The state after a log of rounds."""
+
+    def step(state, entry):
+        return agent.update(jax.random.key(0), state, *entry)[0], None
+
+    return jax.lax.scan(step, state, (observations, actions, rewards))[0]

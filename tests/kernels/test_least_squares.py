@@ -1,0 +1,66 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlr_jax import kernels
+from tests.reference.ucb_mlr import Regression
+
+
+@jax.jit
+def fit(ridges, inputs, targets, weights, levels):
+    bank = kernels.empty_bank(inputs.shape[1], ridges)
+    return jax.lax.scan(
+        lambda bank, row: kernels.add_sample(bank, *row), bank, (inputs, targets, weights, levels)
+    )
+
+
+def fit_one_level(inputs, targets):
+    count = len(inputs)
+    bank, taken = fit(jnp.ones(1), inputs, targets, np.ones(count), np.zeros(count, int))
+    assert taken.all()
+    return bank
+
+
+@given(seed=st.integers(0, 10_000))
+def test_each_level_solves_its_own_weighted_problem(seed):
+    rng = np.random.default_rng(seed)
+    ridges = 10 ** rng.uniform(-3, 1, size=3)
+    rows = (
+        rng.normal(size=(30, 4)),
+        rng.normal(size=30),
+        rng.choice([0, 0.1, 1, 3], 30),
+        rng.integers(3, size=30),
+    )
+    expected = [Regression(ridge) for ridge in ridges]
+    for *sample, level in zip(*rows, strict=True):
+        expected[level].samples.append(sample)
+    query = rng.normal(size=4)
+    with jax.enable_x64(True):
+        estimate = kernels.predict(fit(ridges, *rows)[0], query)
+    np.testing.assert_allclose(np.transpose(estimate), [level.at(query) for level in expected], rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "distort",
+    [lambda x: 1e4 * x, lambda x: x * np.logspace(-4, 4, 8), lambda x: x + 1000],
+    ids=["scale 1e4", "mixed scales", "offset 1000"],
+)
+@pytest.mark.parametrize("count", [20, 2000])
+def test_float32_widths_are_within_one_percent_of_float64(distort, count):
+    rng = np.random.default_rng(0)
+    inputs, queries = (distort(rng.normal(size=(rows, 8))).astype(np.float32) for rows in (count, 50))
+    widths = kernels.predict(fit_one_level(inputs, np.zeros(count)), queries).width[:, 0]
+    root = np.linalg.qr(np.vstack([np.eye(8), inputs.astype(float)]), mode="r")
+    assert widths.dtype == np.float32
+    np.testing.assert_allclose(widths, np.linalg.norm(np.linalg.solve(root.T, queries.T), axis=0), rtol=0.01)
+
+
+def test_float32_stays_accurate_for_a_million_repeats_of_one_row():
+    count, row = 10**6, np.array([0.6, 0.48, 0.64], np.float32)
+    targets = np.random.default_rng(0).choice([0.25, 0.75], size=count)
+    mean, width = kernels.predict(fit_one_level(np.tile(row, (count, 1)), targets), row)
+    assert width[0] == pytest.approx((1 + count) ** -0.5, rel=0.02)
+    assert mean[0] == pytest.approx(targets.mean(), abs=0.25 * count**-0.5)
