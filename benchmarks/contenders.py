@@ -1,4 +1,4 @@
-"""What is timed. Each function sets up a piece of work, and returns a call that does it and gives the regrets."""
+"""What is timed. Each function returns a call that does a piece of work and gives the regrets."""
 
 from collections.abc import Callable
 from typing import Any

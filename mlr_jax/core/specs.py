@@ -121,16 +121,18 @@ class BanditSpec(Spec):
         playable = (action >= 0) & (action < self.arms)
         if observation.available is not None:
             playable &= available.at[action].get(mode="clip")
-        squared_norms = einsum("kd,kd->k", observation.features, observation.features)
+        x = observation.point(action).x
+        # One cheap product shows a NaN or infinity in any arm.
+        products = einsum("kd,d->k", observation.features, x.reshape(-1, self.dim)[0])
         code = first_fault(
             (~available.any(), Code.NO_ARM_AVAILABLE),
-            ((available & ~jnp.isfinite(squared_norms)).any(), Code.NONFINITE_FEATURES),
             (~playable.all(), Code.INVALID_ACTION),
+            ((available & ~jnp.isfinite(products)).any(), Code.NONFINITE_FEATURES),
             (~jnp.isfinite(feedback), Code.NONFINITE_FEEDBACK),
             (~self._allows(feedback), Code.FEEDBACK_OUT_OF_RANGE),
         )
         ok = code == Code.OK.value
-        point = Point(jnp.where(ok, observation.point(action).x, 0), jnp.where(ok, action, 0))
+        point = Point(jnp.where(ok, x, 0), jnp.where(ok, action, 0))
         return Sample(point, jnp.where(ok, feedback, 0), as_float(ok)), code
 
     def _allows(self, feedback: Array) -> Array:

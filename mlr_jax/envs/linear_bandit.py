@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from mlr_jax.core.config import size
+from mlr_jax.core.numerics import einsum
 from mlr_jax.core.registry import register
 from mlr_jax.envs.synthetic import SyntheticBandit
 from mlr_jax.kernels.draws import unit_vectors
@@ -35,7 +36,10 @@ class LinearBandit(SyntheticBandit):
         return unit_vectors(key, count, self.dim, zeros=1)
 
     def features(self, directions: Array) -> Array:
-        return jnp.where(jnp.arange(self.dim)[None, :] == 0, 1, directions) * math.sqrt(0.5)
+        return (directions + jnp.eye(1, self.dim, dtype=directions.dtype)) * math.sqrt(0.5)
+
+    def alignment(self, features: Array, direction: Array) -> Array:
+        return math.sqrt(2) * einsum("kd,d->k", features, direction)
 
     def mean(self, alignment: Array) -> Array:
         return 0.5 + 0.25 * alignment

@@ -9,7 +9,6 @@ from jaxtyping import Array, Float, Int32
 
 from mlr_jax.core.config import choice, flag, real, size
 from mlr_jax.core.environment import Environment, Metrics, Scene
-from mlr_jax.core.numerics import einsum
 from mlr_jax.core.observations import Arms
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.envs.noise import NOISE_BOUNDS, unit_noise
@@ -46,6 +45,10 @@ class SyntheticBandit(Environment):
         """What the agent sees of the arms."""
 
     @abc.abstractmethod
+    def alignment(self, features: Float[Array, "arms dim"], direction: Float[Array, "dim"]) -> Array:
+        """u . direction for each arm, read from the features so that u need not be stored too."""
+
+    @abc.abstractmethod
     def mean(self, alignment: Float[Array, "arms"]) -> Float[Array, "arms"]:
         """The mean reward, given u . theta."""
 
@@ -63,12 +66,13 @@ class SyntheticBandit(Environment):
 
     def observe(self, key: Array, state: Instance, step: Array) -> Scene:
         directions = self.directions(key, self.arms) if state.arms is None else state.arms
-        means = self.mean(einsum("kd,d->k", directions, state.theta))
+        features = self.features(directions)
+        means = self.mean(self.alignment(features, state.theta))
         spread = jnp.full_like(means, self.noise * jnp.where(step < state.jump_round, 1, self.noise_jump))
         if self.heteroscedastic:
-            spread *= abs(einsum("kd,d->k", directions, state.noise_direction))
+            spread *= abs(self.alignment(features, state.noise_direction))
         return Scene(
-            Arms(self.features(directions)),
+            Arms(features),
             means=self.shift + self.scale * means,
             variances=(self.scale * spread) ** 2,
             private=(means, spread),

@@ -48,7 +48,7 @@ class TableBandit(Environment):
         ignore: Columns to leave out.
         categorical: Columns to treat as categories although they hold numbers.
         repeat: Whether a run may outlast the rows, which are then shuffled and dealt again.
-        match_case: Whether "Yes" and "yes" are different categories. By default a column with both is refused.
+        match_case: Whether "Yes" and "yes" differ. By default a column with both is refused.
     """
 
     path: str = checked(MISSING, _accept_text, leaf=False)

@@ -96,8 +96,8 @@ def _categories(column: pd.Series, match_case: bool | None, remedy: str) -> _Cat
     codes, names = pd.factorize(folded if match_case is False else column)
     if len(names) > MAX_CATEGORIES or len(names) == len(column) > 20:
         raise InputError(
-            f"column {column.name!r} has {len(names)} different values in {len(column)} rows, so it looks like "
-            f"identifiers or free text and not categories; {remedy}"
+            f"column {column.name!r} has {len(names)} different values in {len(column)} rows, so it "
+            f"looks like identifiers or free text; {remedy}"
         )
     # Sorting makes the encoding independent of the rows' order and of letter case.
     order = sorted(range(len(names)), key=lambda at: (names[at].casefold(), names[at]))

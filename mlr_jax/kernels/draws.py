@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, UInt32
 
 from mlr_jax.core.numerics import as_float, einsum
 
+THREEFRY = "threefry2x32"
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _KEY_PARITY = np.uint32(0x1BD11BDA)
 
@@ -17,25 +18,40 @@ _KEY_PARITY = np.uint32(0x1BD11BDA)
 _QUANTILE_FIT = (1.1852892e-05, 4.02294e-04, 4.9458831e-03, 1.815136e-02, -0.32768721, 1.2532095)
 
 
-def random_bits(key: Array, count: int) -> UInt32[Array, "count"]:
-    """The words of `jax.random.bits`, from a Threefry-2x32 that is unrolled and so runs as one kernel."""
-    if str(jax.random.key_impl(key)) != "threefry2x32":
-        return jax.random.bits(key, (count,), jnp.uint32)
+def _threefry(key: Array, counters: Array) -> tuple[Array, Array]:
+    """JAX's default generator, Threefry-2x32, unrolled so that it runs as one kernel on a CPU."""
     first, second = jax.random.key_data(key)
     schedule = (first, second, first ^ second ^ _KEY_PARITY)
-    left, right = first, jnp.arange(count, dtype=jnp.uint32) + second
+    left, right = first, counters + second
     for block in range(5):
         for shift in _ROTATIONS[block % 2]:
             left = left + right
             right = ((right << shift) | (right >> (32 - shift))) ^ left
         left = left + schedule[(block + 1) % 3]
         right = right + schedule[(block + 2) % 3] + (block + 1)
-    # Without the barrier the compiler repeats the cipher inside every consumer.
+    return left, right
+
+
+def random_bits(key: Array, count: int) -> UInt32[Array, "count"]:
+    """The same words as `jax.random.bits`."""
+    if str(jax.random.key_impl(key)) != THREEFRY:
+        return jax.random.bits(key, (count,), jnp.uint32)
+    left, right = _threefry(key, jnp.arange(count, dtype=jnp.uint32))
+    # Without a barrier the compiler repeats the cipher inside every consumer.
     return jax.lax.optimization_barrier(left ^ right)
 
 
-def coarse_normal(key: Array, shape: tuple[int, ...]) -> Array:
-    """Standard normal draws of 16 bits each: 65,536 equally likely quantiles, out to 4.3."""
+def fold_in(key: Array, number: Array) -> Array:
+    """The same key as `jax.random.fold_in`, for a Threefry key."""
+    words = jax.lax.optimization_barrier(_threefry(key, number.astype(jnp.uint32)))
+    return jax.random.wrap_key_data(jax.lax.optimization_barrier(jnp.stack(words)), impl=THREEFRY)
+
+
+def coarse_normal(key: Array, shape: tuple[int, ...], zeros: int = 0) -> Array:
+    """Standard normal draws of 16 bits each: 65,536 equally likely quantiles, out to 4.3.
+
+    The first `zeros` entries along the last axis are 0. Clearing them here saves a pass over the draws.
+    """
     count = math.prod(shape)
     words = random_bits(key, (count + 1) // 2)
     halves = (words[None, :] >> jnp.array([[0], [16]], jnp.uint32)) & 0xFFFF
@@ -44,10 +60,14 @@ def coarse_normal(key: Array, shape: tuple[int, ...]) -> Array:
     ratio = jnp.zeros_like(centred)
     for coefficient in _QUANTILE_FIT:
         ratio = ratio * log_tail + coefficient
-    return as_float(jax.lax.optimization_barrier(centred * ratio).ravel()[:count].reshape(shape))
+    draws = centred * ratio
+    if zeros:
+        position = jnp.arange(draws.size, dtype=jnp.int32).reshape(draws.shape)
+        draws *= jax.lax.optimization_barrier((position % shape[-1] >= zeros).astype(jnp.float32))
+    return as_float(jax.lax.optimization_barrier(draws).ravel()[:count].reshape(shape))
 
 
 def unit_vectors(key: Array, count: int, dim: int, zeros: int = 0) -> Float[Array, "count dim"]:
     """Vectors that start with `zeros` zeros and are uniform on the unit sphere of the other coordinates."""
-    draws = jnp.where(jnp.arange(dim)[None, :] < zeros, 0, coarse_normal(key, (count, dim)))
+    draws = coarse_normal(key, (count, dim), zeros)
     return draws * jax.lax.optimization_barrier(jax.lax.rsqrt(einsum("kd,kd->k", draws, draws)))[:, None]

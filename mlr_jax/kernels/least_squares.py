@@ -8,63 +8,97 @@ needs only half the digits, so float32 is enough.
 import chex
 import jax.numpy as jnp
 from flax import struct
+from jax.lax import optimization_barrier
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.core.model import Estimate
 from mlr_jax.core.numerics import einsum, epsilon
+from mlr_jax.kernels.summation import RunningSum
 
 
 class Bank(struct.PyTreeNode):
-    """Independent regressions on the same features. Leading axes, if any, index further banks."""
+    """Independent regressions on the same features.
 
-    # The level is the middle axis so that all levels' widths come from one matrix product.
-    factor: Float[Array, "*banks features levels features"]
-    theta: Float[Array, "*banks features levels"]
+    Attributes:
+        factor: The levels' factors side by side, so that one product gives all their widths and one
+            rank-one step updates any of them. XLA runs this flat shape far faster than a stack.
+        theta: The levels' estimates.
+        excess: In a compensated bank, the rounding errors that `factor` and `theta` still owe.
+    """
+
+    factor: Float[Array, "features levels*features"]
+    theta: Float[Array, "levels features"]
+    excess: tuple[Array, Array] | None = None
 
 
 def empty_bank(
-    features: int, ridge: Float[Array, "levels"], units: Float[Array, "features"] | None = None
+    features: int,
+    ridge: Float[Array, "levels"],
+    units: Float[Array, "features"] | None = None,
+    compensated: bool = False,
 ) -> Bank:
-    """A bank with no data, and one level for each ridge. With `units`, it regresses on x / units."""
+    """A bank with no data.
+
+    Args:
+        features: The length of x.
+        ridge: One ridge for each level.
+        units: If given, the regression is on x / units.
+        compensated: Whether to carry rounding errors, at twice the memory. Without that, float32
+            loses its updates once a level has seen the same x about 30,000 times.
+    """
     chex.assert_rank(ridge, 1)
     prior = jnp.eye(features, dtype=ridge.dtype) if units is None else jnp.diag(1 / units)
-    factor = prior[:, None, :] / jnp.sqrt(ridge)[None, :, None]
-    return Bank(factor, jnp.zeros((features, ridge.size), ridge.dtype))
+    factor = (prior[:, None, :] / jnp.sqrt(ridge)[None, :, None]).reshape(features, -1)
+    theta = jnp.zeros((ridge.size, features), ridge.dtype)
+    return Bank(factor, theta, (jnp.zeros_like(factor), jnp.zeros_like(theta)) if compensated else None)
 
 
 def predict(bank: Bank, x: Float[Array, "*points features"]) -> Estimate:
     """Each level's x' theta and sqrt(x' V^-1 x)."""
-    chex.assert_rank(bank.factor, 3)
-    whitened = einsum("...p,plq->...lq", x, bank.factor)
-    width = jnp.sqrt(einsum("...q,...q->...", whitened, whitened))
-    return Estimate(einsum("...p,pl->...l", x, bank.theta), width)
+    whitened = _whiten(bank, x)
+    return Estimate(_means(bank, x), jnp.sqrt(einsum("...q,...q->...", whitened, whitened)))
+
+
+def deviation(bank: Bank, noise: Float[Array, "levels features"]) -> Float[Array, "levels features"]:
+    """S noise for each level: a draw from N(0, V^-1) if the noise is standard normal."""
+    return einsum("plq,lq->lp", bank.factor.reshape(-1, *noise.shape), noise)
 
 
 def add_sample(
-    bank: Bank, x: Float[Array, "features"], y: Array, weight: Array, level: Array, which: Array | None = None
+    bank: Bank, x: Float[Array, "features"], y: Array, weight: Array, level: Array
 ) -> tuple[Bank, Bool[Array, ""]]:
-    """Add weight^2 (x' theta - y)^2 to one level's loss, in O(features^2).
+    """Add weight^2 (x' theta - y)^2 to the loss of one level, counted from 0.
 
-    `level` counts from 0, and `which` picks one of stacked banks. Also returns whether the step was
-    taken: it is refused if rounding would leave no digit of the new width along x.
+    Also returns whether the step was taken. It is refused if rounding would leave no digit of the new
+    width along x.
     """
     chex.assert_rank([x, y, weight], [1, 0, 0])
-    # A constant index lets the compiler drop the gather and the scatter.
-    level_index = 0 if bank.theta.shape[-1] == 1 else level
-    index = (slice(None), level_index) if which is None else (which, slice(None), level_index)
-    factor, theta = bank.factor.at[index].get(mode="clip"), bank.theta.at[index].get(mode="clip")
-
-    whitened = weight * einsum("p,pq->q", x, factor)
-    innovation_variance = 1 + einsum("q,q->", whitened, whitened)
-    residual = weight * (y - einsum("p,p->", x, theta))
+    # All levels are projected because a caller that has just predicted at x then pays nothing more.
+    whitened = _whiten(bank, x)
+    chosen = jnp.arange(len(bank.theta), dtype=jnp.int32) == level
+    squared_width = jnp.where(chosen, einsum("...q,...q->...", whitened, whitened), 0).sum()
+    innovation_variance = 1 + weight**2 * squared_width
+    residual = y - jnp.where(chosen, _means(bank, x), 0).sum()
     ok = (innovation_variance < epsilon() ** -2) & jnp.isfinite(residual)
-    whitened, residual = jnp.where(ok, whitened, 0), jnp.where(ok, residual, 0)
-    innovation_variance = jnp.where(ok, innovation_variance, 1)
+    changed = (chosen & ok)[:, None]
 
-    gain = einsum("pq,q->p", factor, whitened)
-    shrink = gain / (innovation_variance + jnp.sqrt(innovation_variance))
-    factor = factor - shrink[:, None] * whitened[None, :]
-    theta = theta + gain * (residual / innovation_variance)
-    return Bank(
-        bank.factor.at[index].set(factor, mode="clip"), bank.theta.at[index].set(theta, mode="clip")
-    ), ok
+    # The barriers keep these vectors from being recomputed for every entry of the factor.
+    direction = optimization_barrier(jnp.where(changed, weight * whitened, 0).ravel())
+    gain = einsum("pn,n->p", bank.factor, direction)
+    shrink = jnp.where(ok, -1 / (innovation_variance + jnp.sqrt(innovation_variance)), 0)
+    factor_step = optimization_barrier(shrink * gain)[:, None] * direction[None, :]
+    theta_step = jnp.where(changed, weight * residual / innovation_variance, 0) * gain[None, :]
+    if bank.excess is None:
+        return Bank(bank.factor + factor_step, bank.theta + theta_step), ok
+    factor = RunningSum(bank.factor, bank.excess[0]).add(factor_step)
+    theta = RunningSum(bank.theta, bank.excess[1]).add(theta_step)
+    return Bank(factor.value, theta.value, (factor.excess, theta.excess)), ok
+
+
+def _whiten(bank: Bank, x: Array) -> Float[Array, "*points levels features"]:
+    chex.assert_rank(bank.factor, 2)
+    return einsum("...p,pn->...n", x, bank.factor).reshape(*x.shape[:-1], *bank.theta.shape)
+
+
+def _means(bank: Bank, x: Array) -> Float[Array, "*points levels"]:
+    return einsum("...p,lp->...l", x, bank.theta)

@@ -17,6 +17,9 @@ from mlr_jax.core.status import Code, first_fault
 from mlr_jax.kernels import least_squares
 from mlr_jax.kernels.least_squares import Bank
 
+# Up to this horizon plain float32 keeps widths within 1%, even if every round plays the same arm.
+_UNCOMPENSATED_ROUNDS = 20_000
+
 
 @register
 class Linear(Model):
@@ -57,7 +60,8 @@ class Linear(Model):
         # Dividing the features is the same as scaling the prior, which costs nothing in later rounds.
         ones = jnp.ones(spec.dim, ridge.dtype)
         units = self.features(spec.feature_norm * ones) / self.features(ones) if self.rescale else None
-        bank = least_squares.empty_bank(self.count_features(spec.dim), ridge, units)
+        compensated = ridge.dtype == jnp.float32 and spec.rounds > _UNCOMPENSATED_ROUNDS
+        bank = least_squares.empty_bank(self.count_features(spec.dim), ridge, units, compensated)
         if self._banks(spec) == 1:
             return bank
         return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (spec.arms, *leaf.shape)), bank)
@@ -69,23 +73,26 @@ class Linear(Model):
         return jax.vmap(least_squares.predict)(state, features)
 
     def predict_at(self, state: Bank, point: Point) -> Estimate:
-        if not _is_shared(state):
-            state = jax.tree.map(lambda leaf: leaf.at[point.arm].get(mode="clip"), state)
-        return least_squares.predict(state, self.features(point.x))
+        return least_squares.predict(_bank_of(state, point.arm), self.features(point.x))
 
     def update(
         self, state: Bank, point: Point, target: Array, weight: Array, level: Array, step: Array
     ) -> tuple[Bank, Array]:
-        arm = None if _is_shared(state) else point.arm
-        state, ok = least_squares.add_sample(state, self.features(point.x), target, weight, level, arm)
-        return state, first_fault((~ok, Code.FIT_FAILED))
+        bank, ok = least_squares.add_sample(
+            _bank_of(state, point.arm), self.features(point.x), target, weight, level
+        )
+        if not _is_shared(state):
+            bank = jax.tree.map(lambda stack, new: stack.at[point.arm].set(new, mode="clip"), state, bank)
+        return bank, first_fault((~ok, Code.FIT_FAILED))
 
     def perturb(self, key: Array, state: Bank, observation: Observation, arms: int) -> Estimate:
         """One draw of theta from N(theta_hat, V^-1) serves all the arms that share it."""
         features = self._features_by_arm(observation, arms)
         noise = as_float(jax.random.normal(key, state.theta.shape, jnp.float32))
-        deviation = einsum("...plq,...ql->...pl", state.factor, noise)
-        product = "kp,pl->kl" if _is_shared(state) else "kp,kpl->kl"
+        if _is_shared(state):
+            product, deviation = "kp,lp->kl", least_squares.deviation(state, noise)
+        else:
+            product, deviation = "kp,klp->kl", jax.vmap(least_squares.deviation)(state, noise)
         return Estimate(einsum(product, features, state.theta), einsum(product, features, deviation))
 
     def complexity(self, spec: BanditSpec) -> Complexity:
@@ -105,3 +112,7 @@ class Linear(Model):
 
 def _is_shared(state: Bank) -> bool:
     return state.theta.ndim == 2
+
+
+def _bank_of(state: Bank, arm: Array) -> Bank:
+    return state if _is_shared(state) else jax.tree.map(lambda stack: stack.at[arm].get(mode="clip"), state)

@@ -37,7 +37,10 @@ def compiler_options() -> dict[str, Any]:
     """Options for the sweep's own programs. JAX's global configuration is left alone."""
     if not on_cpu():
         return {}
-    return {
-        "xla_cpu_prefer_vector_width": 512,
-        "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
-    }
+    # The threads already share the cores out by seed.
+    disabled = ["cpu-parallel-task-assigner"]
+    if jax.__version_info__ < (0, 11):
+        # This XLA removes optimisation barriers before it fuses, unless told not to. Its emitter for
+        # small loops then cannot handle them, so that goes too.
+        disabled += ["cse_barrier_expander", "small-while-loop-hoisting"]
+    return {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": ",".join(disabled)}

@@ -12,10 +12,10 @@ from jaxtyping import Array, Int32, UInt32
 from mlr_jax.core.agent import Agent, AgentState
 from mlr_jax.core.environment import Environment
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.keys import seed_streams
 from mlr_jax.core.numerics import as_float
 from mlr_jax.core.specs import Spec
 from mlr_jax.kernels.summation import RunningSum
+from mlr_jax.sweep.keys import seed_streams
 from mlr_jax.sweep.rounds import Round, play, start
 from mlr_jax.sweep.trial import RESERVED_NAMES
 
@@ -60,10 +60,14 @@ class Grid(struct.PyTreeNode):
 
     def map(self, function: Callable[..., Any], *states: Any) -> Any:
         """Apply `function(agent, *states)` at every point."""
-        axes = jax.tree.unflatten(
-            jax.tree.structure(self.agent), [0 if stacked else None for stacked in self.stacked]
-        )
-        return jax.vmap(function, (axes, *(0 for _ in states)), axis_size=self.size)(self.agent, *states)
+        leaves, structure = jax.tree.flatten(self.agent)
+        if self.size > 1:
+            axes = jax.tree.unflatten(structure, [0 if stacked else None for stacked in self.stacked])
+            return jax.vmap(function, (axes, *(0 for _ in states)), axis_size=self.size)(self.agent, *states)
+        # Inside the loop, an axis of length 1 would cost XLA copies and vectorisation.
+        leaves = [leaf[0] if stacked else leaf for leaf, stacked in zip(leaves, self.stacked, strict=True)]
+        result = function(jax.tree.unflatten(structure, leaves), *jax.tree.map(lambda leaf: leaf[0], states))
+        return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], result)
 
 
 class Carry(struct.PyTreeNode):

@@ -11,9 +11,9 @@ from jaxtyping import Array
 from mlr_jax.core.agent import Agent, AgentState, Info
 from mlr_jax.core.config import as_count
 from mlr_jax.core.environment import Environment, Metrics, Scene
-from mlr_jax.core.keys import RoundKeys, round_keys, seed_streams, start_keys
 from mlr_jax.core.observations import Decision
 from mlr_jax.core.specs import Spec
+from mlr_jax.sweep.keys import RoundKeys, round_keys, seed_streams, start_keys
 
 MAX_SEED = 2**32 - 1
 

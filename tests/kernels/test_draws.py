@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mlr_jax.kernels.draws import coarse_normal, random_bits, unit_vectors
+from mlr_jax.kernels.draws import coarse_normal, fold_in, random_bits, unit_vectors
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,10 @@ from mlr_jax.kernels.draws import coarse_normal, random_bits, unit_vectors
 def test_random_bits_are_those_of_jax(make_key):
     key = make_key(2024)
     np.testing.assert_array_equal(random_bits(key, 33), jax.random.bits(key, (33,), "uint32"))
+
+
+def test_fold_in_is_that_of_jax(key):
+    assert fold_in(key, jax.numpy.int32(77)) == jax.random.fold_in(key, 77)
 
 
 def test_coarse_normals_are_the_quantiles_of_their_bits(key, dtype):

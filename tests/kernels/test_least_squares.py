@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import mlr_jax as mlr
 from mlr_jax import kernels
+from tests.helpers import unit_rows
 from tests.reference.ucb_mlr import Regression
 
 
@@ -58,9 +60,15 @@ def test_float32_widths_are_within_one_percent_of_float64(distort, count):
     np.testing.assert_allclose(widths, np.linalg.norm(np.linalg.solve(root.T, queries.T), axis=0), rtol=0.01)
 
 
-def test_float32_stays_accurate_for_a_million_repeats_of_one_row():
-    count, row = 10**6, np.array([0.6, 0.48, 0.64], np.float32)
-    targets = np.random.default_rng(0).choice([0.25, 0.75], size=count)
-    mean, width = kernels.predict(fit_one_level(np.tile(row, (count, 1)), targets), row)
-    assert width[0] == pytest.approx((1 + count) ** -0.5, rel=0.02)
-    assert mean[0] == pytest.approx(targets.mean(), abs=0.25 * count**-0.5)
+@pytest.mark.parametrize("count", [20_000, 10**6, 10**7])
+def test_float32_stays_accurate_when_one_row_repeats_for_the_whole_horizon(key, count):
+    rng = np.random.default_rng(0)
+    point, targets = mlr.Point(unit_rows(rng, 8), 0), rng.choice([0.25, 0.75], size=count)
+    model = mlr.Linear(intercept=False)
+    bank = model.init(key, mlr.BanditSpec(arms=1, dim=8, rounds=count), jnp.ones(1))
+    bank, _ = jax.lax.scan(
+        lambda bank, y: (model.update(bank, point, y, jnp.ones(()), 0, 0)[0], None), bank, targets
+    )
+    mean, width = model.predict_at(bank, point)
+    assert width[0] == pytest.approx((1 + count) ** -0.5, rel=0.01)
+    assert mean[0] == pytest.approx(targets.mean(), abs=0.1 * 0.25 * count**-0.5)

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from mlr_jax.kernels.draws import THREEFRY, fold_in
+
 
 class RoundKeys(NamedTuple):
     """One round's keys: two for the environment and two for the agent."""
@@ -21,7 +23,7 @@ _ROUND_STREAMS = len(RoundKeys._fields)
 
 def seed_streams(root_seed: Array, seed_id: Array) -> Array:
     """A seed's streams: one for each field of RoundKeys, then the instance's and the agent's start."""
-    root = jax.random.key(root_seed, impl="threefry2x32")
+    root = jax.random.key(root_seed, impl=THREEFRY)
     streams = jnp.arange(_ROUND_STREAMS + 2, dtype=jnp.uint32)
     return jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(root, seed_id), streams)
 
@@ -32,4 +34,4 @@ def start_keys(streams: Array) -> tuple[Array, Array]:
 
 
 def round_keys(streams: Array, step: Array) -> RoundKeys:
-    return RoundKeys(*jax.vmap(jax.random.fold_in, (0, None))(streams[:_ROUND_STREAMS], step))
+    return RoundKeys(*jax.vmap(fold_in, (0, None))(streams[:_ROUND_STREAMS], step))
