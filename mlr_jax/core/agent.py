@@ -59,7 +59,8 @@ class Agent(Config, abc.ABC):
         """
         if type(observation) is Context:
             state = self._for_contexts(key, state)
-        return _update(self, key, state, observation, action, feedback, step)
+        learned, status, info = _update(self, key, state, observation, action, feedback, step)
+        return AgentState(state.spec, learned, status), info
 
     def validate(self, spec: Spec) -> None:
         """Raise if the agent cannot play this problem."""
@@ -113,12 +114,12 @@ def _select(agent: Agent, key: Array, state: AgentState, observation: Any) -> De
 @jax.jit
 def _update(
     agent: Agent, key: Array, state: AgentState, observation: Any, action: Any, feedback: Any, step: Any
-) -> tuple[AgentState, Info]:
+) -> tuple[Any, Status, Info]:
     _check_call(agent, key, state)
     step = state.status.updates if step is None else expect_integers("step", step, ())
     sample, input_code = state.spec.screen(state.spec.prepare(observation), action, feedback)
     learned, info, fit_code = agent.learn(key, state, sample, step)
-    return AgentState(state.spec, learned, state.status.after(earliest(input_code, fit_code))), info
+    return learned, state.status.after(earliest(input_code, fit_code)), info
 
 
 def _check_call(agent: Agent, key: Array, state: Any) -> None:

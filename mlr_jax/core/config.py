@@ -4,9 +4,11 @@ Real-valued fields are leaves, so changing one does not recompile. Sizes and mod
 """
 
 import dataclasses
+import functools
 import math
 import numbers
 from collections.abc import Callable
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 import jax
@@ -67,7 +69,11 @@ def _register_pytree(cls: type[Config]) -> None:
         config.__dict__.update(zip(leaves + fixed, (*children, *constants), strict=True))
         return config
 
-    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
+    # Every call of a step function flattens its arguments. A Config is frozen, so it does that once.
+    cached = functools.cached_property(flatten)
+    cached.__set_name__(cls, "_flattened")
+    cls._flattened = cached  # type: ignore[attr-defined]
+    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, attrgetter("_flattened"))
 
 
 def checked(default: Any, accept: Callable[[Any], Any], *, leaf: bool) -> Any:
