@@ -9,7 +9,7 @@ from benchmarks.timing import Timing, available_cores, measure
 
 AGENTS = ("LinUCB()", "UCBMLR()")
 # (dim, arms, rounds). No choice in the library was tuned on the last two.
-SIZES = ((16, 16, 2000), (64, 32, 400), (5, 100, 1000), (150, 6, 200))
+SIZES = ((16, 16, 2000), (64, 32, 300), (5, 100, 500), (150, 6, 100))
 BLOCKS = (256, 64, 16)
 
 
