@@ -3,25 +3,36 @@
 from importlib.metadata import version
 
 from mlr_jax import kernels
+from mlr_jax.agents.contextual.neural import NeuralTS, NeuralUCB
 from mlr_jax.agents.contextual.thompson import LinTS
 from mlr_jax.agents.contextual.ucb import LinUCB
 from mlr_jax.agents.contextual.ucb_mlr import UCBMLR
 from mlr_jax.agents.uniform import Uniform
 from mlr_jax.core.agent import Agent, AgentState
-from mlr_jax.core.config import choice, flag, part, real, size, static
+from mlr_jax.core.config import choice, flag, function, part, real, size, static
 from mlr_jax.core.environment import Environment, Scene
 from mlr_jax.core.episodes import Episode, MDPSpec, Policy
 from mlr_jax.core.errors import FailedSeedsWarning, InputError, StepError
 from mlr_jax.core.expressions import grid, parse, to_expression
-from mlr_jax.core.model import Complexity, Estimate, Model
+from mlr_jax.core.model import Complexity, Estimate, Model, Units
 from mlr_jax.core.observations import Arms, Context, Decision, Point, Sample
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.core.status import Code, Status, check
+from mlr_jax.envs.function_bandit import FunctionBandit
 from mlr_jax.envs.linear_bandit import LinearBandit
+from mlr_jax.envs.nonlinear_bandit import NonlinearBandit
 from mlr_jax.envs.table_bandit import TableBandit
 from mlr_jax.experiment import run
+from mlr_jax.models.dimensions import effective_dimension, eluder_dimension
+from mlr_jax.models.features import FeatureModel
+from mlr_jax.models.finite import Finite
+from mlr_jax.models.kernel import Kernel
 from mlr_jax.models.linear import Linear
+from mlr_jax.models.networks import MLP
+from mlr_jax.models.neural import Neural
+from mlr_jax.models.ntk import NTK
+from mlr_jax.models.oracle import Oracle
 from mlr_jax.report.result import Result
 from mlr_jax.report.storage import load
 from mlr_jax.sweep.rounds import Round, replay
@@ -30,6 +41,8 @@ from mlr_jax.sweep.trial import Trial
 __version__ = version("mlr-jax")
 
 __all__ = [
+    "MLP",
+    "NTK",
     "UCBMLR",
     "Agent",
     "AgentState",
@@ -43,13 +56,22 @@ __all__ = [
     "Episode",
     "Estimate",
     "FailedSeedsWarning",
+    "FeatureModel",
+    "Finite",
+    "FunctionBandit",
     "InputError",
+    "Kernel",
     "LinTS",
     "LinUCB",
     "Linear",
     "LinearBandit",
     "MDPSpec",
     "Model",
+    "Neural",
+    "NeuralTS",
+    "NeuralUCB",
+    "NonlinearBandit",
+    "Oracle",
     "Point",
     "Policy",
     "Result",
@@ -61,9 +83,13 @@ __all__ = [
     "TableBandit",
     "Trial",
     "Uniform",
+    "Units",
     "check",
     "choice",
+    "effective_dimension",
+    "eluder_dimension",
     "flag",
+    "function",
     "grid",
     "kernels",
     "load",

@@ -4,6 +4,8 @@ import dataclasses
 import inspect
 import textwrap
 
+import flax.linen as nn
+
 from mlr_jax.core.agent import Agent
 from mlr_jax.core.environment import Environment
 from mlr_jax.core.expressions import arguments_of, look_up, to_expression
@@ -13,7 +15,12 @@ from mlr_jax.core.registry import CLASSES
 
 def describe_all() -> str:
     lines = []
-    for title, kind in (("Agents", Agent), ("Models", Model), ("Environments", Environment)):
+    for title, kind in (
+        ("Agents", Agent),
+        ("Models", Model),
+        ("Networks", nn.Module),
+        ("Environments", Environment),
+    ):
         lines.append(f"{title}:")
         for name, cls in sorted(CLASSES.items()):
             if issubclass(cls, kind):

@@ -158,6 +158,17 @@ def part(kind: type, default: Any = MISSING) -> Any:
     return checked(default, accept, leaf=True)
 
 
+def function(default: Any = MISSING) -> Any:
+    """A static function. A new function object compiles again, so define it once."""
+
+    def accept(value: Any) -> Any:
+        if not callable(value):
+            raise InputError(f"must be a function, got {_brief(value)}")
+        return value
+
+    return checked(default, accept, leaf=False)
+
+
 def static(default: Any = MISSING, **options: Any) -> Any:
     """Any hashable value that is fixed at compile time."""
     return dataclasses.field(default=default, metadata={"pytree_node": False}, **options)

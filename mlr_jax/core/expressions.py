@@ -6,6 +6,7 @@ import difflib
 import inspect
 import itertools
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -29,7 +30,15 @@ def grid(base: Any, **values: Iterable[Any]) -> list[Any]:
 
 
 def arguments_of(config: Any) -> list[dataclasses.Field[Any]]:
-    return [field for field in dataclasses.fields(config) if field.init]
+    return [
+        field
+        for field in dataclasses.fields(config)
+        if field.init and not _is_flax_plumbing(config, field.name)
+    ]
+
+
+def _is_flax_plumbing(config: Any, name: str) -> bool:
+    return name in ("parent", "name") and hasattr(config, "bind")
 
 
 def to_expression(value: Any, always: Collection[str] = (), *, full: bool = False) -> str:
@@ -37,7 +46,8 @@ def to_expression(value: Any, always: Collection[str] = (), *, full: bool = Fals
     if not dataclasses.is_dataclass(value):
         if getattr(value, "ndim", 0) > 0:
             return f"<array {'x'.join(map(str, value.shape))}>"
-        return getattr(value, "__qualname__", None) or repr(value)
+        text = getattr(value, "__qualname__", None) or repr(value)
+        return f"<{type(value).__name__}>" if " at 0x" in text else text
     shown = []
     for field in arguments_of(value):
         argument = getattr(value, field.name)
@@ -54,9 +64,12 @@ def to_expressions(configs: Sequence[Any]) -> list[str]:
         for field in arguments_of(config):
             seen.setdefault((type(config), field.name), set()).add(to_expression(getattr(config, field.name)))
     varying = [key for key, values in seen.items() if len(values) > 1]
-    return [
+    texts = [
         to_expression(config, [name for cls, name in varying if cls is type(config)]) for config in configs
     ]
+    # Objects that differ only in arrays or functions read alike, and a table must not merge them.
+    counts = Counter(texts)
+    return [f"{text}  # {at}" if counts[text] > 1 else text for at, text in enumerate(texts)]
 
 
 def parse(text: str) -> list[Any]:
@@ -97,7 +110,7 @@ def _construct(call: ast.Call) -> list[Any]:
     keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
     if len(keywords) < len(call.keywords):
         raise InputError(f"{name}: an argument is given twice")
-    _check_names(name, keywords, signature.parameters)
+    _check_names(name, keywords, [field.name for field in arguments_of(CLASSES[name])])
     try:
         nodes = signature.bind(*call.args, **keywords).arguments
     except TypeError as error:

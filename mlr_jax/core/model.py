@@ -1,6 +1,7 @@
 """The protocol of a model: a function class with a weighted fit and a width."""
 
 import abc
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -33,6 +34,25 @@ class Complexity(NamedTuple):
     log_cover: float
     ridge_per_lambda: float = 1.0
 
+    @classmethod
+    def of_ball(cls, parameters: int, norm: float, longest_features: float, rounds: int) -> "Complexity":
+        """A linear class whose parameter has at most this norm. Both measures are of order p log(B T)."""
+        order = parameters * math.log1p(2 * norm * longest_features * rounds)
+        return cls(eluder=order, log_cover=order, ridge_per_lambda=1 / (2 * norm) ** 2)
+
+
+class Units(NamedTuple):
+    """How an agent rescales what it regresses. A class whose functions have units of their own needs this."""
+
+    offset: Any = 0.0
+    scale: Any = 1.0
+
+    def to_target(self, value: Array) -> Array:
+        return (value - self.offset) / self.scale
+
+    def to_reward(self, target: Array) -> Array:
+        return self.offset + self.scale * target
+
 
 class Model(Config, abc.ABC):
     """A bank of independent weighted regressions over one function class, one for each level.
@@ -42,7 +62,9 @@ class Model(Config, abc.ABC):
     """
 
     @abc.abstractmethod
-    def init(self, key: Array, spec: BanditSpec, ridge: Float[Array, "levels"]) -> Any:
+    def init(
+        self, key: Array, spec: BanditSpec, ridge: Float[Array, "levels"], units: Units = Units()
+    ) -> Any:
         """An empty bank with one level for each ridge."""
 
     @abc.abstractmethod

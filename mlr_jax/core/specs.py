@@ -50,7 +50,7 @@ def expect_integers(name: str, value: Any, shape: tuple[int, ...]) -> Array:
     return array.astype(jnp.int32)
 
 
-def _accept_range(value: Any) -> tuple[float, float]:
+def accept_range(value: Any) -> tuple[float, float]:
     if np.shape(value) != (2,):
         raise InputError(f"must be a pair (low, high), got {value!r}")
     low, high = map(as_number, value)
@@ -76,7 +76,7 @@ class BanditSpec(Spec):
     arms: int = size()
     dim: int = size()
     rounds: int = size(10_000)
-    reward_range: Any = checked((0.0, 1.0), _accept_range, leaf=True)
+    reward_range: Any = checked((0.0, 1.0), accept_range, leaf=True)
     feedback: str = choice("reward", "binary", "duel")
     context: bool = flag(False)
     feature_norm: float = real(1.0, above=0)

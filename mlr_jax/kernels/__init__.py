@@ -2,6 +2,20 @@
 
 from mlr_jax.kernels.adalevel import adalevel
 from mlr_jax.kernels.argmax import masked_argmax
-from mlr_jax.kernels.least_squares import Bank, add_sample, empty_bank, predict
+from mlr_jax.kernels.bisection import width_by_bisection
+from mlr_jax.kernels.least_squares import Bank, add_sample, empty_bank, fit_levels, predict
+from mlr_jax.kernels.ntk import draw_sketch, ntk_features, ntk_gram
 
-__all__ = ["Bank", "adalevel", "add_sample", "empty_bank", "masked_argmax", "predict"]
+__all__ = [
+    "Bank",
+    "adalevel",
+    "add_sample",
+    "draw_sketch",
+    "empty_bank",
+    "fit_levels",
+    "masked_argmax",
+    "ntk_features",
+    "ntk_gram",
+    "predict",
+    "width_by_bisection",
+]

@@ -6,9 +6,10 @@ needs only half the digits, so float32 is enough.
 """
 
 import chex
+import jax
 import jax.numpy as jnp
 from flax import struct
-from jax.lax import optimization_barrier
+from jax.lax import optimization_barrier, scan
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.core.model import Estimate
@@ -51,6 +52,14 @@ def empty_bank(
     factor = (prior[:, None, :] / jnp.sqrt(ridge)[None, :, None]).reshape(features, -1)
     theta = jnp.zeros((ridge.size, features), ridge.dtype)
     return Bank(factor, theta, (jnp.zeros_like(factor), jnp.zeros_like(theta)) if compensated else None)
+
+
+def fit_levels(
+    bank: Bank, inputs: Float[Array, "n features"], targets: Array, weights: Array, levels: Array
+) -> Bank:
+    """Add many samples, each to its own level (counted from 0). A refused one makes the result NaN."""
+    bank, taken = scan(lambda bank, row: add_sample(bank, *row), bank, (inputs, targets, weights, levels))
+    return jax.tree.map(lambda leaf: jnp.where(taken.all(), leaf, jnp.nan), bank)
 
 
 def predict(bank: Bank, x: Float[Array, "*points features"]) -> Estimate:

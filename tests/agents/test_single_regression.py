@@ -68,6 +68,6 @@ def test_features_too_large_for_float32_are_flagged_and_not_learned(key):
     agent = mlr.LinUCB()
     state = agent.init(key, mlr.BanditSpec(1, 2))
     after, _ = agent.update(key, state, mlr.Arms(np.array([[1e9, 1.0]])), 0, 0.5)
-    np.testing.assert_array_equal(after.learned.factor, state.learned.factor)
+    np.testing.assert_array_equal(after.learned.bank.factor, state.learned.bank.factor)
     with pytest.raises(mlr.StepError, match="rescale the features"):
         mlr.check(after)

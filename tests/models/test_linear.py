@@ -9,8 +9,8 @@ from tests.helpers import learn_all, unit_rows
 def test_quadratic_features_give_the_squared_inner_product():
     first, second = np.random.default_rng(0).normal(size=(2, 5)).astype(np.float32)
     model = mlr.Linear(degree=2)
-    features = model.features(jnp.stack([first, second]))
-    assert features.shape == (2, model.count_features(5)) == (2, 21)
+    features = jnp.stack([model.embed(None, first), model.embed(None, second)])
+    assert features.shape == (2, 21)
     assert features[0] @ features[1] == pytest.approx((1 + first @ second) ** 2, rel=1e-4)
 
 
@@ -27,5 +27,5 @@ def test_the_specs_feature_norm_makes_the_features_units_irrelevant(x64, key, de
 
 
 def test_a_context_costs_arms_times_dim_squared(key):
-    bank = mlr.Linear(intercept=False).init(key, mlr.BanditSpec(arms=50, dim=20, context=True), jnp.ones(1))
-    assert bank.factor.size == 50 * 20**2
+    state = mlr.Linear(intercept=False).init(key, mlr.BanditSpec(arms=50, dim=20, context=True), jnp.ones(1))
+    assert state.bank.factor.size == 50 * 20**2

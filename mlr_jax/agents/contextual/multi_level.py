@@ -16,7 +16,7 @@ from mlr_jax.core.agent import Agent, AgentState, Info
 from mlr_jax.core.config import part
 from mlr_jax.core.environment import Scene
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.model import Estimate, Model
+from mlr_jax.core.model import Estimate, Model, Units
 from mlr_jax.core.numerics import is_traced
 from mlr_jax.core.observations import Decision, Observation, Sample
 from mlr_jax.core.specs import BanditSpec, Spec
@@ -87,8 +87,13 @@ class MultiLevelUCB(Agent):
     def start(self, key: Array, spec: BanditSpec) -> Banks:
         mean_key, second_key = jax.random.split(key)
         levels, second_levels = self.levels_at(spec, 1)
-        second = second_levels and self.second_moment.init(second_key, spec, second_levels.ridges)
-        return Banks(self.model.init(mean_key, spec, levels.ridges), second, jnp.bool_(True))
+        low, high = spec.reward_range
+        mean = self.model.init(
+            mean_key, spec, levels.ridges, Units(low + self.centre * (high - low), high - low)
+        )
+        squares = Units(0.0, (high - low) ** 2)
+        second = second_levels and self.second_moment.init(second_key, spec, second_levels.ridges, squares)
+        return Banks(mean, second, jnp.bool_(True))
 
     def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
         levels, _ = self.levels_at(state.spec, state.status.updates + 1)

@@ -1,0 +1,99 @@
+"""The default network, and how any flax network is set up for a problem."""
+
+import math
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from mlr_jax.core.config import as_count, checked
+from mlr_jax.core.errors import InputError
+from mlr_jax.core.numerics import as_float
+from mlr_jax.core.registry import register
+from mlr_jax.core.specs import BanditSpec
+from mlr_jax.kernels import ntk
+
+_ACTIVATIONS = {"relu": nn.relu, "gelu": nn.gelu, "tanh": nn.tanh, "sin": jnp.sin}
+
+
+@register
+class MLP(nn.Module):
+    """A dense network with one output, initialised symmetrically so that the output starts at 0.
+
+    The last hidden layer has two equal halves, whose output weights are opposite.
+
+    Args:
+        widths: The hidden layers' widths. The last must be even.
+        activation: "relu", "gelu", "tanh" or "sin".
+    """
+
+    widths: tuple[int, ...] = (64,)
+    activation: str = "relu"
+
+    def __post_init__(self) -> None:
+        widths = tuple(self.widths) if isinstance(self.widths, tuple | list) else (self.widths,)
+        object.__setattr__(self, "widths", tuple(as_count(width, 1, name="MLP: a width") for width in widths))
+        if not widths or widths[-1] % 2:
+            raise InputError(f"MLP: the last hidden layer's width must be even, got {widths}")
+        if self.activation not in _ACTIVATIONS:
+            raise InputError(f"MLP: activation must be one of {', '.join(map(repr, _ACTIVATIONS))}")
+        super().__post_init__()
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        for depth, width in enumerate(self.widths, 1):
+            start = _twin_columns if depth == len(self.widths) else _gaussian
+            x = _ACTIVATIONS[self.activation](nn.Dense(width, kernel_init=start)(x))
+        return nn.Dense(1, kernel_init=_opposite_rows)(x)
+
+
+def _gaussian(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
+    return jax.random.normal(key, shape, dtype) * math.sqrt(2 / shape[0])
+
+
+def _twin_columns(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
+    return jnp.tile(_gaussian(key, (shape[0], shape[1] // 2), dtype), (1, 2))
+
+
+def _opposite_rows(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
+    half = _gaussian(key, (shape[0] // 2, 1), dtype) / 2
+    return jnp.concatenate([half, -half])
+
+
+def network_field(default: nn.Module) -> Any:
+    def accept(value: Any) -> nn.Module:
+        if not isinstance(value, nn.Module):
+            raise InputError(f"must be a flax.linen module, got {type(value).__name__}")
+        return value
+
+    return checked(default, accept, leaf=False)
+
+
+class Start(NamedTuple):
+    """A network at its initial weights.
+
+    Attributes:
+        params: The weights.
+        input_scale: Multiplies inputs, so that a typical one has coordinates of variance 1.
+        gradient_norm: The gradient's length at such an input. Gradient features are divided by it.
+        sketch: The random signs of a sketch, or None.
+    """
+
+    params: Any
+    input_scale: Float[Array, ""]
+    gradient_norm: Float[Array, ""]
+    sketch: list[ntk.Factor] | None
+
+
+def start_network(key: Array, network: nn.Module, spec: BanditSpec, features: int | None) -> Start:
+    weight_key, input_key, sketch_key = jax.random.split(key, 3)
+    typical = as_float(jax.random.rademacher(input_key, (16, spec.dim), jnp.float32))
+    params = network.init(weight_key, typical[:1])
+    if set(params) != {"params"}:
+        raise InputError(f"the network may hold only parameters, but it has {', '.join(params)}")
+    params = jax.tree.map(as_float, params)
+    norm = jnp.sqrt(jnp.diag(ntk.ntk_gram(network, params, typical, typical)).mean())
+    sketch = features and ntk.draw_sketch(sketch_key, network, params, spec.dim, features)
+    return Start(params, as_float(math.sqrt(spec.dim) / spec.feature_norm), norm, sketch or None)
