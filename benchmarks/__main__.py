@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import regret, speed, steps
+from benchmarks import model_speed, oracle_error, regret, speed, steps
 from benchmarks.tables import print_machine
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -50,6 +50,22 @@ def noise_command(quick: Quick = False, seed: Seed = 0) -> None:
 def tables_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
     """Regret on real tables."""
     regret.real_tables(data, quick, seed)
+    regret.neural_tables(data, quick, seed)
+
+
+@app.command("nonlinear")
+def nonlinear_command(quick: Quick = False, seed: Seed = 0) -> None:
+    """Regret with the nonlinear models, and the error of the oracle's heuristic width."""
+    regret.nonlinear(quick, seed)
+    oracle_error.oracle_error(quick)
+
+
+@app.command("models")
+def models_command(quick: Quick = False) -> None:
+    """The nonlinear models' speed against PyTorch, explicit Jacobians and NumPy."""
+    print_machine()
+    model_speed.against_baselines(quick)
+    model_speed.growth(quick)
 
 
 if __name__ == "__main__":

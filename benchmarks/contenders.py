@@ -13,9 +13,9 @@ from benchmarks.baselines.numpy_bandit import NumpyLinearBandit
 Work = Callable[[], np.ndarray]
 
 
-def sweep(agent: str, dim: int, arms: int, rounds: int, seeds: int) -> Work:
-    agents, env = mlr.parse(agent), mlr.LinearBandit(dim=dim, arms=arms)
-    return lambda: mlr.run(agents, env, rounds, seeds, progress=False)[0].metrics["regret"][:, -1]
+def sweep(agent: str, dim: int, arms: int, rounds: int, seeds: int, env: str = "LinearBandit") -> Work:
+    agents, envs = mlr.parse(agent), mlr.parse(f"{env}(dim={dim}, arms={arms})")
+    return lambda: mlr.run(agents, envs, rounds, seeds, progress=False)[0].metrics["regret"][:, -1]
 
 
 def numpy(agent: str, dim: int, arms: int, rounds: int, seeds: int, block: int, coarse: bool) -> Work:

@@ -30,10 +30,11 @@ def _numpy_rows(quick: bool) -> Iterator[list[Any]]:
                 "rounds": rounds,
                 "seeds": seeds,
             }
-            (ours,) = measure("sweep", repeats, core, **work)
+            (ours,) = measure("contenders.sweep", repeats, core, **work)
             block = BLOCKS[0] if quick else _best_block(work | {"rounds": rounds // 10}, core)
             (plain,), (coarse,) = (
-                measure("numpy", repeats, core, **work, block=block, coarse=c) for c in (False, True)
+                measure("contenders.numpy", repeats, core, **work, block=block, coarse=c)
+                for c in (False, True)
             )
             yield [
                 *(f"`{agent}`", f"{dim}, {arms}", f"{ours.microseconds:.2f}"),
@@ -46,7 +47,10 @@ def _numpy_rows(quick: bool) -> Iterator[list[Any]]:
 
 def _best_block(work: dict[str, Any], core: list[list[int]]) -> int:
     return min(
-        BLOCKS, key=lambda block: measure("numpy", 3, core, **work, block=block, coarse=True)[0].microseconds
+        BLOCKS,
+        key=lambda block: (
+            measure("contenders.numpy", 3, core, **work, block=block, coarse=True)[0].microseconds
+        ),
     )
 
 
@@ -57,8 +61,11 @@ def against_libraries(quick: bool) -> None:
         return
     repeats, core = 1 if quick else 3, [available_cores()[:1]]
     work: dict[str, Any] = {"dim": 16, "arms": 16, "rounds": 20 if quick else 2000}
-    (ours,) = measure("sweep", repeats, core, agent="LinUCB()", seeds=256, **work)
-    timings = {name: measure("library", repeats, core, name=name, seeds=4, **work)[0] for name in installed}
+    (ours,) = measure("contenders.sweep", repeats, core, agent="LinUCB()", seeds=256, **work)
+    timings = {
+        name: measure("contenders.library", repeats, core, name=name, seeds=4, **work)[0]
+        for name in installed
+    }
     rows = [
         [name, *_versus(timing, ours), plus_minus(timing.regret, timing.regret_ci95)]
         for name, timing in ({"mlr_jax": ours} | timings).items()
@@ -74,8 +81,8 @@ def scaling(quick: bool) -> None:
             for agent in AGENTS[:1] if quick else AGENTS:
                 work: dict[str, Any] = {"agent": agent, "dim": dim, "arms": arms, "rounds": 2 * rounds}
                 repeats = 1 if quick else 5
-                (together,) = measure("sweep", repeats, [cores], seeds=128 * len(cores), **work)
-                apart = measure("sweep", repeats, [[core] for core in cores], seeds=128, **work)
+                (together,) = measure("contenders.sweep", repeats, [cores], seeds=128 * len(cores), **work)
+                apart = measure("contenders.sweep", repeats, [[core] for core in cores], seeds=128, **work)
                 separate = max(timing.microseconds for timing in apart) / len(cores)
                 times = f"{together.microseconds:.2f}", f"{separate:.2f}"
                 yield [f"`{agent}`", f"{dim}, {arms}", *times, f"{separate / together.microseconds:.0%}"]

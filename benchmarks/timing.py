@@ -1,5 +1,6 @@
 """Timing a contender in a fresh process that is pinned to given cores (Linux only)."""
 
+import importlib
 import json
 import os
 import resource
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 
 class Timing(NamedTuple):
-    microseconds: float  # for each seed and round, the median over repeats
+    microseconds: float  # for each seed and round if there are any; the median over repeats
     warm_up_seconds: float  # how much longer the first call took, which is the compilation
     peak_mib: float
     regret: float
@@ -23,7 +24,7 @@ def available_cores() -> list[int]:
 
 
 def measure(contender: str, repeats: int, core_sets: list[list[int]], **arguments: Any) -> list[Timing]:
-    """Time a function of `contenders` in one process for each set of cores, all at the same moment."""
+    """Time a function such as "contenders.sweep" in one process for each set of cores, all at once."""
     # A forced BLAS kernel would handicap NumPy.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     command = [sys.executable, "-m", "benchmarks.timing", contender, str(repeats), json.dumps(arguments)]
@@ -47,10 +48,10 @@ def measure(contender: str, repeats: int, core_sets: list[list[int]], **argument
 
 
 def _child(contender: str, repeats: int, arguments: dict[str, Any]) -> None:
-    from benchmarks import contenders
     from mlr_jax.report.intervals import mean_and_half_width
 
-    work = getattr(contenders, contender)(**arguments)
+    module, name = contender.split(".")
+    work = getattr(importlib.import_module(f"benchmarks.{module}"), name)(**arguments)
 
     def timed() -> tuple[float, Any]:
         began = time.perf_counter()
@@ -62,7 +63,7 @@ def _child(contender: str, repeats: int, arguments: dict[str, Any]) -> None:
     sys.stdin.read()
     seconds = statistics.median(timed()[0] for _ in range(repeats))
     peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    microseconds = 1e6 * seconds / (arguments["rounds"] * arguments["seeds"])
+    microseconds = 1e6 * seconds / (arguments.get("rounds", 1) * arguments.get("seeds", 1))
     print(
         json.dumps(
             [microseconds, max(0, first - seconds), peak_mib, *map(float, mean_and_half_width(regrets))]

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 import mlr_jax as mlr
-from benchmarks import contenders, regret
+from benchmarks import contenders, model_contenders, regret
 from benchmarks.__main__ import app
 
 
@@ -26,7 +26,12 @@ def test_the_numpy_bandit_gives_the_librarys_regret(coarse):
     assert theirs.mean() == pytest.approx(ours.mean(), rel=0.05)
 
 
-@pytest.mark.parametrize("command", ["speed", "scaling", "steps", "noise", "tables"])
+def test_the_model_baselines_compute_what_the_library_does():
+    for work, count in ((model_contenders.ntk_gram, 5), (model_contenders.bisection, 20)):
+        np.testing.assert_allclose(work(count, True)(), work(count, False)(), rtol=1e-3)
+
+
+@pytest.mark.parametrize("command", ["speed", "scaling", "steps", "noise", "tables", "nonlinear", "models"])
 def test_each_benchmark_prints_a_table(command, tmp_path, monkeypatch):
     monkeypatch.setattr(regret, "TABLES", {"small.csv": "y"})
     (tmp_path / "small.csv").write_text("x,y\n" + "1,a\n2,b\n" * 10)

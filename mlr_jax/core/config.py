@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 import jax
 import numpy as np
+from flax import serialization
 
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.numerics import is_traced
@@ -31,6 +32,7 @@ class Config:
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True)(cls)
         _register_pytree(cls)
+        serialization.register_serialization_state(cls, _to_state_dict, _from_state_dict)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -74,6 +76,15 @@ def _register_pytree(cls: type[Config]) -> None:
     cached.__set_name__(cls, "_flattened")
     cls._flattened = cached  # type: ignore[attr-defined]
     jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, attrgetter("_flattened"))
+
+
+def _to_state_dict(config: Config) -> dict[str, Any]:
+    return serialization.to_state_dict(jax.tree.leaves(config))
+
+
+def _from_state_dict(template: Config, stored: dict[str, Any]) -> Config:
+    leaves, structure = jax.tree.flatten(template)
+    return jax.tree.unflatten(structure, serialization.from_state_dict(leaves, stored))
 
 
 def checked(default: Any, accept: Callable[[Any], Any], *, leaf: bool) -> Any:

@@ -21,6 +21,8 @@ def grid(base: Any, **values: Iterable[Any]) -> list[Any]:
 
     >>> grid(LinUCB(), bonus=[0.2, 0.5], ridge=[0.01, 1])
     """
+    if isinstance(base, type):
+        raise InputError(f"grid needs an instance; call the class, as in {base.__name__}()")
     _check_names(name_of(base), values, [field.name for field in arguments_of(base)])
     for name, options in values.items():
         if isinstance(options, str) or not isinstance(options, Iterable):

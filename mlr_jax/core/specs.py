@@ -36,7 +36,10 @@ class Spec(Config, abc.ABC):
 
 
 def expect_shape(name: str, value: Any, shape: tuple[int, ...], axes: str = "") -> Array:
-    array = jnp.asarray(value)
+    try:
+        array = jnp.asarray(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number or an array, got {type(value).__name__}") from None
     if array.shape != shape:
         wanted = f"{shape} = {axes} from the spec" if axes else f"{shape}"
         raise InputError(f"{name} must have shape {wanted}, got {array.shape}")
@@ -96,9 +99,7 @@ class BanditSpec(Spec):
 
     def prepare(self, observation: Any) -> Observation:
         if not isinstance(observation, Arms | Context):
-            raise InputError(
-                f"an observation is mlr.Arms(features) or mlr.Context(x), got {type(observation).__name__}"
-            )
+            raise InputError("wrap the observation as mlr.Arms(features) or mlr.Context(x)")
         if isinstance(observation, Context) != self.context:
             raise InputError(
                 f"this state is for {'Context' if self.context else 'Arms'} observations, got "

@@ -24,6 +24,7 @@ class Code(enum.IntEnum):
     INVALID_ACTION = 5
     FIT_FAILED = 6
     BUFFER_FULL = 7
+    NONFINITE_REGRET = 8
 
     @property
     def message(self) -> str:
@@ -40,6 +41,7 @@ _MESSAGES = {
     Code.INVALID_ACTION: "the action is not an available arm",
     Code.FIT_FAILED: "the model's fit lost all precision; rescale the features, raise the ridge, or use x64",
     Code.BUFFER_FULL: "the model's buffer is full; give the spec more rounds",
+    Code.NONFINITE_REGRET: "the environment's regret is NaN or infinite by this round",
 }
 
 

@@ -53,6 +53,5 @@ class FunctionBandit(Environment):
     def respond(self, key: Array, state: Array, scene: Scene, action: Array) -> tuple[Array, Array, Metrics]:
         assert scene.means is not None
         regret = scene.means.max() - scene.means[action]
-        # A NaN in any arm's mean must fail the seed, so it is passed on to the reward.
-        played = jnp.where(jnp.isfinite(regret), scene.means[action], jnp.nan)
-        return state, played + self.noise * unit_noise(key, self.noise_kind), {"regret": regret}
+        reward = scene.means[action] + self.noise * unit_noise(key, self.noise_kind)
+        return state, reward, {"regret": regret}

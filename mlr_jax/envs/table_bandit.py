@@ -21,7 +21,7 @@ from mlr_jax.core.specs import BanditSpec
 
 def _accept_text(value: Any) -> str:
     if not isinstance(value, str | os.PathLike):
-        raise InputError(f"must be text, got {value!r}")
+        raise InputError(f"must be text, got {type(value).__name__}")
     return os.fsdecode(value)
 
 
@@ -49,6 +49,7 @@ class TableBandit(Environment):
         categorical: Columns to treat as categories although they hold numbers.
         repeat: Whether a run may outlast the rows, which are then shuffled and dealt again.
         match_case: Whether "Yes" and "yes" differ. By default a column with both is refused.
+        decimal: The decimal mark, "." or ",". By default it is read from each column, or refused if unclear.
     """
 
     path: str = checked(MISSING, _accept_text, leaf=False)
@@ -57,6 +58,7 @@ class TableBandit(Environment):
     categorical: tuple[str, ...] = checked((), _accept_names, leaf=False)
     repeat: bool = flag(False)
     match_case: bool | None = choice(None, True, False)
+    decimal: str | None = choice(None, ".", ",")
 
     contexts: Array = dataclasses.field(init=False, repr=False, compare=False)
     answers: Array = dataclasses.field(init=False, repr=False, compare=False)
@@ -64,13 +66,15 @@ class TableBandit(Environment):
 
     def __post_init__(self) -> None:
         # Imported here because pandas is slow to load.
-        from mlr_jax.envs.table_encoding import encode_table
+        from mlr_jax.envs.table_encoding import Reading, encode_table
         from mlr_jax.envs.table_file import read_cells
 
         super().__post_init__()
         try:
             cells = read_cells(self.path, self.label)
-            table = encode_table(cells, self.label, self.ignore, self.categorical, self.match_case)
+            table = encode_table(
+                cells, self.label, Reading(self.ignore, self.categorical, self.match_case, self.decimal)
+            )
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
         object.__setattr__(self, "contexts", jnp.asarray(table.contexts, jnp.float32))

@@ -1,5 +1,6 @@
 """Turning a table's text into contexts and classes."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ from mlr_jax.envs.table_file import Cells, same_name
 
 MAX_CATEGORIES = 1000
 _MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null")
-# Text that starts or ends like a number, such as 12%, $5 or 1,200.
-_NUMBER_LIKE = r"[-+(\u2212]?[$€£]?\s*[-+]?[\d.,]*\d[\d.,'\s]*[%$€£)]?"
+# Text that starts or ends like a number, such as 12%, $5, 5kg or 1,200.
+_NUMBER_LIKE = r"[-+(\u2212]?[$€£]?\s*[-+]?[\d.,]*\d[\d.,'\s]*[%$€£)a-zA-Z°]{0,3}"
 
 
 class Table(NamedTuple):
@@ -26,26 +27,31 @@ class _Categories(NamedTuple):
     names: tuple[str, ...]
 
 
-def encode_table(
-    cells: Cells, label: str, ignore: tuple[str, ...], categorical: tuple[str, ...], match_case: bool | None
-) -> Table:
+class Reading(NamedTuple):
+    """The user's answers to what a table leaves open. See `TableBandit`."""
+
+    ignore: tuple[str, ...]
+    categorical: tuple[str, ...]
+    match_case: bool | None
+    decimal: str | None
+
+
+def encode_table(cells: Cells, label: str, reading: Reading) -> Table:
     frame = cells.frame
     if frame.empty:
         raise InputError("the table has a header but no rows")
     label_at = _position(frame, label)
-    left_out = {label_at, *(_position(frame, name) for name in ignore)}
-    forced = {_position(frame, name) for name in categorical}
-    decimal_comma = cells.separator != ","
-    classes = _classes(frame.iloc[:, label_at], decimal_comma, label_at in forced, match_case)
+    left_out = {label_at, *(_position(frame, name) for name in reading.ignore)}
+    forced = {_position(frame, name) for name in reading.categorical}
+    classes = _classes(frame.iloc[:, label_at], reading, cells.separator, label_at in forced)
 
     columns: list[np.ndarray | _Categories] = []
     for at in sorted(set(range(frame.shape[1])) - left_out):
         column = frame.iloc[:, at]
-        numbers = None if at in forced else _numbers(column, decimal_comma)
+        numbers = None if at in forced else _numbers(column, reading, cells.separator)
         if numbers is None:
-            columns.append(_categories(column, match_case, f"pass ignore=({column.name!r},)"))
-        elif not (column.name == "" and np.array_equal(numbers, np.round(numbers)) and column.is_unique):
-            # What is skipped is a saved row index, which would leak the labels of a sorted table.
+            columns.append(_categories(column, reading.match_case, f"pass ignore=({column.name!r},)"))
+        elif not _is_row_index(column, numbers):
             columns.append(_standardise(numbers))
     if not columns:
         raise InputError("the table has no column besides the label")
@@ -60,24 +66,31 @@ def _position(frame: pd.DataFrame, name: str) -> int:
     return matches[0]
 
 
+def _is_row_index(column: pd.Series, numbers: np.ndarray) -> bool:
+    """A saved index would leak the labels of a sorted table."""
+    unnamed = re.fullmatch(r"(Unnamed: \d+)?", str(column.name)) is not None
+    return unnamed and column.is_unique and bool((numbers % 1 == 0).all())
+
+
 def _first_cell(column: pd.Series, chosen: "pd.Series | np.ndarray") -> str:
     row = column.index[int(np.argmax(chosen))]
     return f"row {row} has {column[row]!r}"
 
 
-def _numbers(column: pd.Series, decimal_comma: bool) -> np.ndarray | None:
+def _numbers(column: pd.Series, reading: Reading, separator: str) -> np.ndarray | None:
     """The column's values, with NaN where one is missing, or None if it holds categories."""
     codes, distinct = pd.factorize(column)
     text = pd.Series(distinct)
     present = ~text.str.casefold().isin(_MISSING).to_numpy()
-    if decimal_comma and text.str.contains(",").any() and not text.str.contains(".", regex=False).any():
-        text = text.str.replace(",", ".")
-    values = pd.to_numeric(text.where(present), errors="coerce").to_numpy(float)
+    plain = text.where(present)
+    if (reading.decimal or _decimal_mark(text[present], column.name, separator)) == ",":
+        plain = plain.mask(text.str.contains(".", regex=False)).str.replace(",", ".")
+    values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
     unread = present & ~np.isfinite(values)
     if not unread.any():
         return values[codes]
     number_like = np.isfinite(values) | text.str.fullmatch(_NUMBER_LIKE).to_numpy(bool)
-    if number_like[codes].sum() <= present[codes].sum() / 2:
+    if 2 * number_like[codes].sum() <= present[codes].sum() and 2 * number_like.sum() <= present.sum():
         return None
     raise InputError(
         f"column {column.name!r} is mostly numbers, but {_first_cell(column, unread[codes])}, which is not a "
@@ -85,7 +98,25 @@ def _numbers(column: pd.Series, decimal_comma: bool) -> np.ndarray | None:
     )
 
 
+def _decimal_mark(text: pd.Series, name: object, separator: str) -> str:
+    if separator == ",":
+        return "."
+    for mark in ",." if separator == ";" else ",":
+        marked = text[text.str.contains(mark, regex=False)]
+        # Beside 950, 1,200 may be smaller or larger. If all have the mark, standardising hides the choice.
+        if 0 < len(marked) < len(text) and marked.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}").all():
+            raise InputError(
+                f"in column {name!r}, the {mark!r} of {marked.iloc[0]!r} may mark thousands or decimals; "
+                f"remove thousands separators, or pass decimal={mark!r}"
+            )
+    return "," if text.str.contains(",").any() else "."
+
+
 def _categories(column: pd.Series, match_case: bool | None, remedy: str) -> _Categories:
+    if (broken := column.str.contains(r"[\r\n]")).any():
+        raise InputError(
+            f"column {column.name!r} has a line break in row {broken.idxmax()}; is a quote unmatched?"
+        )
     folded = column.str.casefold()
     if match_case is None and folded.nunique() < column.nunique():
         spellings = column[folded == folded[column.groupby(folded).transform("nunique") > 1].iloc[0]].unique()
@@ -104,13 +135,22 @@ def _categories(column: pd.Series, match_case: bool | None, remedy: str) -> _Cat
     return _Categories(np.argsort(order)[codes], tuple(names[order]))
 
 
-def _classes(column: pd.Series, decimal_comma: bool, forced: bool, match_case: bool | None) -> _Categories:
-    missing = (column == "") if forced else column.str.casefold().isin(_MISSING) & (column != "-")
+def _classes(column: pd.Series, reading: Reading, separator: str, forced: bool) -> _Categories:
+    folded = column.str.casefold()
+    missing = (column == "") if forced else folded.isin(_MISSING)
     if missing.any():
-        raise InputError(f"the label {column.name!r} is missing: {_first_cell(column, missing)}")
-    numbers = None if forced else _numbers(column, decimal_comma)
+        raise InputError(
+            f"the label {column.name!r} is missing: {_first_cell(column, missing)}; remove the row, or if "
+            f"that is a class, pass categorical=({column.name!r},)"
+        )
+    totals = folded.str.fullmatch(r"(grand |sub)?totals?:?|sum:?") & ~column.duplicated(keep=False)
+    if totals.any() and not forced:
+        raise InputError(
+            f"{_first_cell(column, totals)} as its label, so it looks like a row of totals; remove it"
+        )
+    numbers = None if forced else _numbers(column, reading, separator)
     if numbers is None:
-        classes = _categories(column, match_case, "choose another label")
+        classes = _categories(column, reading.match_case, "choose another label")
     else:
         values, codes = np.unique(numbers, return_inverse=True)
         if len(values) > MAX_CATEGORIES or len(values) == len(column) > 20 or (values % 1 != 0).any():

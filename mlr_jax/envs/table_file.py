@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import itertools
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -32,29 +31,23 @@ def read_cells(path: str, label: str) -> Cells:
     opener = gzip.open if file.suffix.lower() == ".gz" else open
     try:
         with opener(file, "rt", encoding="utf-8-sig", newline="") as text:
-            skipped, separator = _find_header(list(itertools.islice(text, _HEADER_SEARCH_LINES)), label)
-            text.seek(0)
-            for _ in range(skipped):
-                text.readline()
-            frame = pd.read_csv(
-                text,
-                sep=separator,
-                header=None,
-                dtype=str,
-                na_filter=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-            )
+            lines = text.readlines()
+        skipped, separator = _find_header(lines[:_HEADER_SEARCH_LINES], label)
+        rows = list(csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True))
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text; save the table as UTF-8 CSV") from None
-    except (pd.errors.ParserError, csv.Error) as error:
-        raise InputError(f"malformed table, counting lines from its header: {str(error).strip()}") from None
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}") from None
 
-    frame = frame.apply(lambda column: column.str.strip())
-    frame.index += skipped + 1
+    frame = pd.DataFrame(rows, index=range(skipped + 1, skipped + 1 + len(rows))).fillna("")
+    frame = frame.apply(lambda column: column.str.strip().str.normalize("NFKC"))
     filled = frame != ""
+    columns = int(filled.iloc[0].to_numpy().nonzero()[0][-1]) + 1
+    lengths = pd.Series(list(map(len, rows)), frame.index)
+    ragged = filled.any(axis=1) & ((lengths < columns) | filled.iloc[:, columns:].any(axis=1))
+    if ragged.any():
+        row = ragged.idxmax()
+        raise InputError(f"row {row} has {lengths[row]} cells, but the header has {columns}")
     frame = frame.loc[filled.any(axis=1), filled.any(axis=0)]
     header = frame.iloc[0]
     # Joined files repeat their header.

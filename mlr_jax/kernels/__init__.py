@@ -2,12 +2,14 @@
 
 from mlr_jax.kernels.adalevel import adalevel
 from mlr_jax.kernels.argmax import masked_argmax
-from mlr_jax.kernels.bisection import width_by_bisection
+from mlr_jax.kernels.bisection import Fit, Predict, width_by_bisection
 from mlr_jax.kernels.least_squares import Bank, add_sample, empty_bank, fit_levels, predict
 from mlr_jax.kernels.ntk import draw_sketch, ntk_features, ntk_gram
 
 __all__ = [
     "Bank",
+    "Fit",
+    "Predict",
     "adalevel",
     "add_sample",
     "draw_sketch",

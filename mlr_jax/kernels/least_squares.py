@@ -5,10 +5,11 @@ V = ridge I + sum(w^2 x x'). Updating S costs the same as updating V^-1 by Sherm
 needs only half the digits, so float32 is enough.
 """
 
+from typing import NamedTuple
+
 import chex
 import jax
 import jax.numpy as jnp
-from flax import struct
 from jax.lax import optimization_barrier, scan
 from jaxtyping import Array, Bool, Float
 
@@ -17,7 +18,7 @@ from mlr_jax.core.numerics import einsum, epsilon
 from mlr_jax.kernels.summation import RunningSum
 
 
-class Bank(struct.PyTreeNode):
+class Bank(NamedTuple):
     """Independent regressions on the same features.
 
     Attributes:

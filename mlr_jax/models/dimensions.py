@@ -30,10 +30,10 @@ def eluder_dimension(
 ) -> int:
     """An estimate of the eluder dimension at scale epsilon, from a greedy sequence of the points.
 
-    It adds the point of largest D, with ridge epsilon^2, for as long as D^2 > 1/2. That holds at every
-    point that is epsilon-independent of those before it, in a class whose D is that of (3.1).
+    It adds the point of largest D, with ridge epsilon^2, for as long as D > 1. Each such point is
+    epsilon-independent of those before it, so where D is exact this is a lower bound.
     """
-    return int((_widths(model, points, epsilon**2, seed, greedy=True) ** 2 > 0.5).sum())
+    return int((_widths(model, points, epsilon**2, seed, greedy=True) > 1).sum())
 
 
 def _widths(model: Model, points: ArrayLike, ridge: float, seed: int, greedy: bool) -> Array:
@@ -62,7 +62,7 @@ def _add_points(model: Model, points: Array, ridge: Array, key: Array, greedy: b
 
     def unfinished(carry: tuple[Any, ...]) -> Array:
         step, _, widths, code = carry
-        surprising = (step == 0) | (widths[step - 1] ** 2 > 0.5) | (not greedy)
+        surprising = (step == 0) | (widths[step - 1] > 1) | (not greedy)
         return (step < count) & surprising & (code == Code.OK.value)
 
     state = model.init(key, BanditSpec(arms=1, dim=dim, rounds=count), ridge)

@@ -1,11 +1,10 @@
 """Classes that are linear in fixed features."""
 
 import abc
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from flax import struct
 from jaxtyping import Array, Float
 
 from mlr_jax.core.model import Estimate, Model, Units
@@ -20,7 +19,7 @@ from mlr_jax.models.groups import count_heads, head_of, stack, with_head
 _UNCOMPENSATED_ROUNDS = 20_000
 
 
-class FeatureState(struct.PyTreeNode):
+class FeatureState(NamedTuple):
     """`bank` has a leading axis if each arm has its own. A shared one has none, which XLA runs faster."""
 
     basis: Any

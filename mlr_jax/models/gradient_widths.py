@@ -33,7 +33,7 @@ class Full:
 
     @staticmethod
     def after_refit(banks: Bank, refitted: Array) -> Bank:
-        return banks.replace(theta=jnp.where(refitted, 0, banks.theta))
+        return banks._replace(theta=jnp.where(refitted, 0, banks.theta))
 
     @staticmethod
     def _features(start: Start, factors: list[ntk.Factor]) -> Array:

@@ -26,11 +26,11 @@ class MLP(nn.Module):
 
     Args:
         widths: The hidden layers' widths. The last must be even.
-        activation: "relu", "gelu", "tanh" or "sin".
+        activation: "gelu", "relu", "tanh" or "sin".
     """
 
     widths: tuple[int, ...] = (64,)
-    activation: str = "relu"
+    activation: str = "gelu"
 
     def __post_init__(self) -> None:
         widths = tuple(self.widths) if isinstance(self.widths, tuple | list) else (self.widths,)

@@ -17,6 +17,7 @@ from mlr_jax.core.environment import Environment
 from mlr_jax.core.expressions import to_expressions
 from mlr_jax.core.limits import MAX_RESULT_BYTES, count_bytes, refuse_above
 from mlr_jax.core.numerics import float_dtype
+from mlr_jax.core.status import Code
 from mlr_jax.sweep.job import Job, Output, Plan
 from mlr_jax.sweep.program import Grid
 from mlr_jax.sweep.trial import Trial
@@ -54,11 +55,21 @@ def run_trials(
             for point, agent_at in enumerate(members):
                 own: Output = jax.tree.map(itemgetter((slice(None), point)), output)
                 names = agent_names[agent_at], env_names[env_at]
-                status = np.asarray(own.status.code), np.asarray(own.status.round)
+                status = _status(own, plan.recorded)
                 trials[env_at, agent_at] = Trial(
                     *names, plan.recorded, own.metrics, own.probes, *status, *seconds, own.states
                 )
     return [trials[key] for key in sorted(trials)]
+
+
+def _status(output: Output, recorded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each seed's code and failed round: the agent's, or else from the first regret that is not finite."""
+    code, failed_round = np.array(output.status.code), np.array(output.status.round)
+    if "regret" in output.metrics:
+        broken = ~np.isfinite(output.metrics["regret"])
+        seeds = broken.any(axis=1) & (code == Code.OK)
+        code[seeds], failed_round[seeds] = Code.NONFINITE_REGRET, recorded[broken[seeds].argmax(axis=1)] - 1
+    return code, failed_round
 
 
 def _group(agents: Sequence[Agent]) -> list[list[int]]:

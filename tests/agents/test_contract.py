@@ -15,6 +15,11 @@ AGENTS = [
     if cls.__module__.startswith("mlr_jax.") and issubclass(cls, mlr.Agent) and "reward" in cls.accepts
 ]
 ARMS, DIM = 5, 3
+SMALL_NETWORK = mlr.MLP((8,))
+AGENTS += [
+    mlr.UCBMLR(model=mlr.Kernel(features=16), second_moment=mlr.NTK(features=8, network=SMALL_NETWORK)),
+    mlr.UCBMLR(model=mlr.Kernel(exact=True), second_moment=mlr.Neural(SMALL_NETWORK, widths="diagonal")),
+]
 SPEC = mlr.BanditSpec(arms=ARMS, dim=DIM, rounds=100, reward_range=(-2, 1))
 FEATURES = unit_rows(np.random.default_rng(0), ARMS, DIM)
 EVERY_ARM = np.ones(ARMS, bool)
@@ -123,7 +128,7 @@ def test_changing_real_values_does_not_recompile(agent, key, compilations):
     play(agent, SPEC.replace(rounds=123))
     assert compilations
     compilations.clear()
-    changed = jax.tree.map(lambda leaf: leaf / 2 if isinstance(leaf, float) else leaf, agent)
+    changed = jax.tree.map(lambda leaf: 0.9 * leaf if isinstance(leaf, float) else leaf, agent)
     play(changed, SPEC.replace(rounds=123, reward_range=(0, 3)))
     assert not compilations
 
@@ -144,6 +149,6 @@ def test_it_learns_in_a_sweep(agent, dtype):
     own, uniform = sweep([agent, mlr.Uniform()], mlr.LinearBandit(dim=4, arms=8), rounds=600, seeds=4)
     assert not own.failed.any()
     assert own.metrics["regret"].dtype == dtype
-    # Random play does not learn, and the theorem's constants need millions of rounds.
+    # Random play does not learn, and at this horizon the theorem's constants drop every sample.
     learns = mlr.to_expression(agent) not in ("Uniform()", "UCBMLR.paper()")
     assert final_regret(own).mean() < (0.3 if learns else 1.2) * final_regret(uniform).mean()

@@ -46,6 +46,29 @@ def test_the_theorems_own_constants_match_the_transcription(x64):
         assert levels.gamma == pytest.approx(bank.gamma)
 
 
+def test_the_theorems_constants_follow_the_classes_and_the_arguments(x64):
+    agent = mlr.UCBMLR.paper(model=mlr.Linear(norm=3), delta=0.01, c_v=1.5)
+    spec, t = mlr.BanditSpec(arms=2, dim=2, rounds=10**6), 77
+    # With an intercept F has 3 features of length up to sqrt(2), and G has 6 of length up to 2.
+    banks = (3, 3, 2**0.5, 0.25), (6, 1, 2, 1.5**2 / 4)
+    for levels, (parameters, norm, longest, variance) in zip(agent.levels_at(spec, t), banks, strict=True):
+        log_cover = parameters * np.log(1 + 2 * norm * longest * 1e6)
+        alpha, penalty = log_cover / 1e3, log_cover**3 / 1e6
+        iota = 16 * (log_cover + np.log(2 * t**2 * (np.log(variance * t) + 2) * 2 / 0.01))
+        beta = 2 * alpha * (3 * iota**0.5 + 2 * iota / log_cover**0.5) + penalty**0.5
+        beta += (6 * t * max(penalty, 1) / 1e6) ** 0.5
+        assert levels.radii[0] == pytest.approx((beta**2 + penalty) ** 0.5)
+        assert levels.ridges[0] == pytest.approx(penalty / (4 * norm**2))
+    assert agent.second_sample(None, None, 0.5, 0.2) == pytest.approx((0.25, 0.3))
+
+
+def test_scores_and_the_variance_bound_are_in_the_rewards_units(x64):
+    envs = mlr.LinearBandit(), mlr.LinearBandit(scale=30, shift=-7)
+    plain, changed = (list(mlr.replay(mlr.UCBMLR(), env, rounds=60))[-1] for env in envs)
+    np.testing.assert_allclose(changed.decision.scores, 30 * plain.decision.scores - 7, rtol=1e-9)
+    assert changed.diagnostics["variance_bound"] == pytest.approx(900 * plain.diagnostics["variance_bound"])
+
+
 def test_the_default_matches_the_transcription_on_three_levels(x64):
     agent = mlr.UCBMLR()
     expected = reference.PracticalUCBMLR(

@@ -4,8 +4,10 @@ import sys
 import jax
 import numpy as np
 import pytest
+from flax import serialization
 
 import mlr_jax as mlr
+from tests.helpers import assert_same_tree
 
 AGENT, SPEC, ARMS = mlr.LinUCB(), mlr.BanditSpec(arms=3, dim=3), mlr.Arms(np.eye(3))
 
@@ -25,6 +27,7 @@ AGENT, SPEC, ARMS = mlr.LinUCB(), mlr.BanditSpec(arms=3, dim=3), mlr.Arms(np.eye
         (lambda key, state: mlr.UCBMLR().select(key, state, ARMS), "not made by UCBMLR"),
         (lambda key, state: AGENT.update(key, state, ARMS, 0.5, 1.0), "action must be an integer"),
         (lambda key, state: AGENT.update(key, state, ARMS, 0, np.ones(3)), r"must have shape \(\)"),
+        (lambda key, state: AGENT.update(key, state, ARMS, mlr.Decision(0), 1.0), "got Decision"),
         (lambda key, state: AGENT.init(key, mlr.LinearBandit()), "needs a spec"),
         (lambda key, state: AGENT.init(key, SPEC.replace(feedback="duel")), "the problem gives 'duel'"),
         (lambda key, state: AGENT.init(key, SPEC.replace(dim=10**6)), "above the limit"),
@@ -34,6 +37,11 @@ AGENT, SPEC, ARMS = mlr.LinUCB(), mlr.BanditSpec(arms=3, dim=3), mlr.Arms(np.eye
 def test_misuse_is_named(key, call, message):
     with pytest.raises(mlr.InputError, match=message):
         call(key, AGENT.init(key, SPEC))
+
+
+def test_flax_can_save_and_restore_a_state(key):
+    state, _ = AGENT.update(key, AGENT.init(key, SPEC.replace(reward_range=(0, 2))), ARMS, 1, 0.5)
+    assert_same_tree(serialization.from_bytes(AGENT.init(key, SPEC), serialization.to_bytes(state)), state)
 
 
 def test_plain_lists_and_raw_keys_work():

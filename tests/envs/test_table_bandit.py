@@ -41,6 +41,10 @@ def test_numbers_are_standardised_and_categories_one_hot(table):
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.upper(),
+        CLEAN.replace("red,cat", "red,\uff43at", 1),
+        "".join(
+            f"{index},{line}\n" for index, line in zip(["Unnamed: 0", *"0123"], CLEAN.split(), strict=True)
+        ),
         "\ufeff" + CLEAN,
         "Pets, by kind\n\n" + CLEAN,
         "kind,,\n" + CLEAN,
@@ -74,7 +78,13 @@ def test_a_gzipped_file_gives_the_clean_table(table, tmp_path):
         (CLEAN.replace(".5", "%"), "mostly numbers"),
         (CLEAN.replace("2.5", "inf"), "not a plain finite number"),
         (CLEAN.replace("dog", "Cat"), "both 'cat' and 'Cat'"),
-        (CLEAN + "1,red,cat,extra\n", "Expected 3 fields in line 6"),
+        (CLEAN + "1,red,cat,extra\n", "row 6 has 4 cells, but the header has 3"),
+        ("kind,a,b\ncat,1,2\ndog,3\n", "row 3 has 2 cells"),
+        (CLEAN.replace("red", '"red', 1).replace("3.5,red", '3.5,red"'), "line break in row 2"),
+        (CLEAN + "12,,Total\n", "row of totals"),
+        (CLEAN.replace(".5", "kg"), "mostly numbers"),
+        ("a;kind\n1,200;x\n950;y\n", "thousands or decimals"),
+        ("a;kind\n1.200;x\n950;y\n", "thousands or decimals"),
         (CLEAN.replace("dog", "cat").replace("bird", "cat"), "only one class"),
         ("a,kind\n1,0.5\n2,0.7\n", "looks continuous"),
         ("id,kind\n" + "".join(f"row{at},{at % 2}\n" for at in range(50)), "identifiers.*ignore="),
@@ -95,6 +105,7 @@ def test_a_missing_file_is_named(tmp_path):
 def test_options_settle_what_is_ambiguous(table):
     assert table(CLEAN.replace("dog", "Cat"), match_case=False).classes == ("bird", "cat")
     assert table(CLEAN.replace("dog", "Cat"), match_case=True).classes == ("bird", "Cat", "cat")
+    assert table("a;kind\n1,200;x\n950;y\n", decimal=",").contexts[:, 0].tolist() == [-1, 1]
     assert table(CLEAN, ignore="colour").contexts.shape == (4, 2)
     assert table(CLEAN, categorical=("size",)).contexts.shape == (4, 8)
 

@@ -19,6 +19,13 @@ def fit(ridges, inputs, targets, weights, levels):
     )
 
 
+def test_fit_levels_is_the_same_fit_and_shows_a_refused_sample():
+    rows = np.eye(2), np.array([1.0, 2.0]), np.ones(2), np.array([1, 0])
+    empty = kernels.empty_bank(2, jnp.array([1.0, 3.0]))
+    np.testing.assert_allclose(kernels.fit_levels(empty, *rows).theta, [[0, 1], [0.25, 0]])
+    assert np.isnan(kernels.fit_levels(empty, 1e9 * rows[0], *rows[1:]).theta).all()
+
+
 def fit_one_level(inputs, targets):
     count = len(inputs)
     bank, taken = fit(jnp.ones(1), inputs, targets, np.ones(count), np.zeros(count, int))

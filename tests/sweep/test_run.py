@@ -88,6 +88,16 @@ def test_failed_seeds_are_counted_named_and_left_out():
     )
 
 
+def test_a_seed_whose_regret_is_nan_fails():
+    class NanRegret(Constant):
+        def respond(self, key, state, scene, action):
+            return state, 0.5, {"regret": jnp.where(scene.private, jnp.nan, 1)}
+
+    with pytest.warns(mlr.FailedSeedsWarning, match="round 5: the environment's regret is NaN"):
+        result = sweep(mlr.Uniform(), NanRegret(broken_share=0.3), rounds=10, seeds=20)
+    assert result.summary().regret[0] == 10
+
+
 def test_the_runner_carries_duels_and_episodes():
     duel, mdp = sweep(mlr.Uniform(), [Duel(), OneStepMDP()], rounds=400, seeds=20, actions=True)
     assert duel.probes["action"].shape == (20, 400, 2)

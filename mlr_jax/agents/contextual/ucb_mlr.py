@@ -17,7 +17,7 @@ from mlr_jax.core.specs import BanditSpec
 
 @register
 class UCBMLR(MultiLevelUCB):
-    """Multi-level regression: a UCB rule that adapts to unknown, changing noise.
+    """Multi-level regression: a UCB rule that adapts to noise of unknown variance.
 
     Each sample joins the level whose scale s_l matches its noise and uncertainty. Level l has ridge
     `ridge` s_l^2 and the bound f_hat_l + `radius` sqrt(log(2 + t / dim)) s_l D_l in round t, and the

@@ -17,7 +17,7 @@ from mlr_jax.models.linear import Linear
 
 @register_as("UCBMLR.paper")
 class PaperUCBMLR(MultiLevelUCB):
-    """UCB-MLR as the theorem states it. Its bounds are too wide to learn at any usual horizon.
+    """UCB-MLR as the theorem states it. At usual horizons its bonus is capped, so it does not explore.
 
     Args:
         model: The class F of mean rewards.

@@ -1,0 +1,1 @@
+"""Worked examples, which the tests and benchmarks also use."""
