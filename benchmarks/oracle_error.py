@@ -28,7 +28,7 @@ def heuristic_ratios(model: mlr.Oracle, dim: int, parameters: int, cases: int) -
 
     for _ in range(cases):
         points, weights = rng.uniform(-1, 1, (11, dim)), rng.uniform(0.3, 1, 10)
-        values = np.asarray(jax.vmap(model.evaluate, (0, None))(grid, points), float)
+        values = np.asarray(jax.vmap(model.evaluate, (0, None))(*jax.device_put((grid, points))), np.float64)
         seen, asked = values[:, :-1] * weights, values[:, -1]
         norms = (seen**2).sum(axis=1)
         distances = norms[:, None] + norms[None, :] - 2 * seen @ seen.T

@@ -12,19 +12,32 @@ RADIUS = 0.5
 def fit_ball(inputs: Array, targets: Array, weights: Array) -> Array:
     """Convex and symmetric: f = 1/2 + x . theta with |theta| <= RADIUS, solved through its multiplier."""
     weighted = weights[:, None] * inputs
-    curvatures, axes = jnp.linalg.eigh(weighted.T @ inputs)
-    curvatures, pulls = jnp.maximum(curvatures, 0), axes.T @ (weighted.T @ (targets - 0.5))
+    gram, pull = weighted.T @ inputs, weighted.T @ (targets - 0.5)
+    identity = jnp.eye(len(gram), dtype=gram.dtype)
 
-    def newton(_: int, multiplier: Array) -> Array:
+    def newton(_: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         # 1 / |theta| is concave in the multiplier, so Newton's method rises to the root from below.
-        theta = pulls / (curvatures + multiplier)
-        squared_norm = theta @ theta + 1e-30
-        slope = theta @ (theta / (curvatures + multiplier)) + 1e-30
-        return multiplier + jnp.maximum(jnp.sqrt(squared_norm) / RADIUS - 1, 0) * squared_norm / slope
+        multiplier = carry[0]
+        inverse = _invert(gram + multiplier * identity)
+        theta = inverse @ pull
+        squared_norm, slope = theta @ theta + 1e-30, theta @ inverse @ theta + 1e-30
+        return multiplier + jnp.maximum(jnp.sqrt(squared_norm) / RADIUS - 1, 0) * squared_norm / slope, theta
 
-    floor = 1e-12 + jnp.finfo(inputs.dtype).eps * curvatures[-1]
-    start = jnp.maximum(floor, (abs(pulls) / RADIUS - curvatures).max())
-    return axes @ (pulls / (curvatures + jax.lax.fori_loop(0, 6, newton, start)))
+    floor = 1e-12 + 10 * jnp.finfo(gram.dtype).eps * gram.trace()
+    start = jnp.maximum(floor, jnp.linalg.norm(pull) / RADIUS - gram.trace())
+    return jax.lax.fori_loop(0, 8, newton, (start, pull))[1]
+
+
+def _invert(matrix: Array) -> Array:
+    """Gauss-Jordan on a small positive definite matrix. Unlike LAPACK's routines, it batches well."""
+    rows = [list(row) for row in matrix]
+    for at, pivot_row in enumerate(rows):
+        scale, pivot_row[at] = 1 / pivot_row[at], 1
+        pivot_row[:] = [scale * entry for entry in pivot_row]
+        for row in rows[:at] + rows[at + 1 :]:
+            share, row[at] = row[at], 0
+            row[:] = [entry - share * pivot for entry, pivot in zip(row, pivot_row, strict=True)]
+    return jnp.array(rows)
 
 
 def evaluate_ball(theta: Array, inputs: Array) -> Array:

@@ -1,6 +1,6 @@
-"""NeuralUCB with one hidden ReLU layer and a diagonal V, in PyTorch, for one seed. It needs the `bench` extra.
+"""NeuralUCB with one hidden ReLU layer and a diagonal V in PyTorch, for one seed.
 
-Widths use the layer-wise form and no autograd, and training uses the fused Adam.
+It needs the `bench` extra. Widths use the layer-wise form, and training uses the fused Adam.
 """
 
 import numpy as np

@@ -77,9 +77,9 @@ def width_by_bisection(
 
         low = jnp.asarray(ridge / (span * far * factor), x.dtype)
         high = jnp.asarray((squared_weights.sum() + ridge / span**2) / RESOLUTION, x.dtype)
-        start = low, high, jnp.zeros((), x.dtype), jnp.int32(0)
+        start: tuple[Array, ...] = low, high, jnp.zeros((), x.dtype), jnp.int32(0)
         # The cap ends the loop if rounding keeps the bracket from closing.
         return jax.lax.while_loop(lambda b: (b[1] > b[0] * jnp.sqrt(factor)) & (b[3] < 64), probe, start)[2:]
 
     estimates, calls = jax.vmap(search)(jnp.array(signs, x.dtype))
-    return SquaredWidth(estimates.max(), factor * estimates.max(), calls.sum())
+    return SquaredWidth(estimates.max(), estimates.max() * factor, calls.sum())

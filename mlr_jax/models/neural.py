@@ -77,15 +77,16 @@ class Neural(Model):
         heads = count_heads(spec)
         counts = jnp.zeros((heads, ridge.size), jnp.int32)
         return NeuralState(
-            *stack(stack((start.params, self._optimiser().init(start.params)), ridge.size), heads),
-            stack(jax.vmap(partial(self._matrix.empty, start, factors))(ridge), heads),
-            jnp.zeros((*counts.shape, spec.rounds), jnp.int32),
-            counts,
-            samples,
-            start,
-            ridge,
-            units.to_target(jnp.asarray(spec.reward_range, ridge.dtype)),
-            jax.random.bits(batch_key, (2,), jnp.uint32),
+            params=stack(stack(start.params, ridge.size), heads),
+            optimiser=stack(stack(self._optimiser().init(start.params), ridge.size), heads),
+            widths=stack(jax.vmap(partial(self._matrix.empty, start, factors))(ridge), heads),
+            members=jnp.zeros((*counts.shape, spec.rounds), jnp.int32),
+            counts=counts,
+            samples=samples,
+            start=start,
+            ridge=ridge,
+            target_range=units.to_target(jnp.asarray(spec.reward_range, ridge.dtype)),
+            key_data=jax.random.bits(batch_key, (2,), jnp.uint32),
         )
 
     def predict(self, state: NeuralState, observation: Observation, arms: int) -> Estimate:
@@ -189,7 +190,8 @@ class Neural(Model):
             old, state.members, state.counts, state.ridge, words
         )
         diverged = ~jnp.isfinite(sum((leaf**2).sum() for leaf in jax.tree.leaves(new[0])))
-        return *_choose(wanted & ~diverged, new, old), wanted & diverged
+        params, moments = _choose(wanted & ~diverged, new, old)
+        return params, moments, wanted & diverged
 
 
 def _choose(condition: Array, first: Any, second: Any) -> Any:

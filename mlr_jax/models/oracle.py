@@ -91,4 +91,4 @@ class Oracle(Model):
             )
             return Estimate(state.units.to_target(self.evaluate(fit, x[None])[0]), jnp.sqrt(squared.upper))
 
-        return jax.vmap(one_level)(*head, state.ridge)
+        return jax.vmap(one_level)(head[0], head[1], state.ridge)

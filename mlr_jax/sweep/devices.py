@@ -33,10 +33,12 @@ def chunk_size(seeds: int, bytes_per_seed: int, workers: int) -> int:
     return math.ceil(seeds / (workers * chunks_per_worker))
 
 
-def compiler_options() -> dict[str, Any]:
+def compiler_options(runs_once: bool = False) -> dict[str, Any]:
     """Options for the sweep's own programs. JAX's global configuration is left alone."""
     if not on_cpu():
         return {}
+    if runs_once:
+        return {"xla_backend_optimization_level": 0}
     # The threads already share the cores out by seed.
     disabled = ["cpu-parallel-task-assigner"]
     if jax.__version_info__ < (0, 11):

@@ -46,10 +46,9 @@ class Output(NamedTuple):
 @functools.cache
 def _jitted() -> tuple[Any, Any]:
     """Made on first use, because asking for the device at import would start JAX's backend."""
-    options = devices.compiler_options()
     return (
-        jax.jit(program.begin, static_argnums=0, compiler_options=options),
-        jax.jit(program.advance, static_argnums=0, donate_argnames="carry", compiler_options=options),
+        jax.jit(program.begin, static_argnums=0, compiler_options=devices.compiler_options(runs_once=True)),
+        jax.jit(program.advance, static_argnums=0, donate_argnames="carry", compiler_options=devices.compiler_options()),
     )
 
 
