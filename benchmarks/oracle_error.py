@@ -23,7 +23,7 @@ def heuristic_ratios(model: mlr.Oracle, dim: int, parameters: int, cases: int) -
     @jax.jit
     def upper(inputs: jax.Array, targets: jax.Array, weights: jax.Array, x: jax.Array) -> jax.Array:
         centre = partial(model.evaluate, model.fit(inputs, targets, weights**2))
-        problem = inputs, weights, x, RIDGE, model.span, centre, model.factor
+        problem = inputs, weights, x, RIDGE, 1.0, centre, model.factor
         return mlr.kernels.width_by_bisection(model.fit, model.evaluate, *problem).upper
 
     for _ in range(cases):
@@ -34,7 +34,7 @@ def heuristic_ratios(model: mlr.Oracle, dim: int, parameters: int, cases: int) -
         distances = norms[:, None] + norms[None, :] - 2 * seen @ seen.T
         brute_force = ((asked[:, None] - asked[None, :]) ** 2 / (distances + RIDGE)).max()
         truth = values[rng.integers(len(grid)), :-1]
-        ratios.append(float(upper(points[:-1], truth, weights, points[-1])) / brute_force)
+        ratios.append(float(upper(*jax.device_put((points[:-1], truth, weights, points[-1])))) / brute_force)
     return np.array(ratios)
 
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from mlr_jax.core.agent import Agent
-from mlr_jax.core.config import as_count
+from mlr_jax.core.config import Retraced, as_count
 from mlr_jax.core.environment import Environment
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.expressions import to_expression
@@ -116,4 +116,4 @@ def _readings(given: Mapping[str, Reading] | None, name: str) -> tuple[tuple[str
         return ()
     if not isinstance(given, Mapping) or not all(map(callable, given.values())):
         raise InputError(f"{name} must be a dict from names to functions of a Round")
-    return tuple(given.items())
+    return tuple((key, Retraced.of(reading)) for key, reading in given.items())

@@ -44,7 +44,11 @@ class Config:
             try:
                 object.__setattr__(self, field.name, field.metadata["accept"](value))
             except InputError as error:
-                hint = "; use mlr.grid to try several values" if isinstance(value, list) else ""
+                hint = (
+                    "; use mlr.grid to try several values"
+                    if isinstance(value, list) and not any(map(callable, value))
+                    else ""
+                )
                 raise InputError(f"{type(self).__name__}: {field.name} {error}{hint}") from None
 
     def replace(self, **changes: Any) -> Self:
@@ -169,13 +173,24 @@ def part(kind: type, default: Any = MISSING) -> Any:
     return checked(default, accept, leaf=True)
 
 
+class Retraced(functools.partial):
+    """A user's function that equals no other, so that JAX traces it anew.
+
+    JAX would otherwise reuse a program with the values that the function's globals had last time.
+    """
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "Retraced":
+        return functools.update_wrapper(cls(function), function, updated=())  # type: ignore[return-value]
+
+
 def function(default: Any = MISSING) -> Any:
-    """A static function. A new function object compiles again, so define it once."""
+    """A static function that JAX can trace. Each new owner compiles again, but its copies do not."""
 
     def accept(value: Any) -> Any:
         if not callable(value):
             raise InputError(f"must be a function, got {_brief(value)}")
-        return value
+        return value if value is default or isinstance(value, Retraced) else Retraced.of(value)
 
     return checked(default, accept, leaf=False)
 

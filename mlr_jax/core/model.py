@@ -77,8 +77,8 @@ class Model(Config, abc.ABC):
     ) -> tuple[Any, Array]:
         """The bank with a sample added to one level (counted from 0), and a status code.
 
-        A weight of 0, or a code other than OK, must leave the state as it was. `step` is the
-        round, for models that refit on a schedule.
+        A weight of 0 must leave the state as it was, and a code other than OK means that the sample was
+        not learned. `step` is the round, for models that refit on a schedule.
         """
 
     def predict(self, state: Any, observation: Observation, arms: int) -> Estimate:
@@ -96,4 +96,7 @@ class Model(Config, abc.ABC):
 
     def complexity(self, spec: BanditSpec) -> Complexity:
         """The class's size, for agents that use a theorem's constants."""
-        raise InputError(f"{type(self).__name__} states no complexity, so a theorem's constants are unknown")
+        raise InputError(
+            f"this {type(self).__name__} has no stated complexity, which a theorem's constants need; "
+            "use a model of fixed size"
+        )

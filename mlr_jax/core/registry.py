@@ -29,4 +29,7 @@ def register_as(name: str) -> Callable[[Class], Class]:
 
 
 def name_of(instance: Any) -> str:
-    return next((name for name, cls in CLASSES.items() if cls is type(instance)), type(instance).__name__)
+    own = type(instance)
+    # A class that is not registered must not be mistaken for one that is.
+    fallback = f"{own.__module__}.{own.__name__}" if own.__name__ in CLASSES else own.__name__
+    return next((name for name, cls in CLASSES.items() if cls is own), fallback)

@@ -4,8 +4,8 @@ For a difference g of two functions in the class, let z = g(x) and n = sum(w^2 g
 is the largest z^2 / (n + ridge). Asking the oracle to fit 0 on the data and a far target r at x, with
 weight p, gives the g with the least n for its z, and there dn/dz = 2 p (r - z). If the differences
 form a convex set, the ratio rises with p exactly while p z (r - z) < n + ridge. So one bisection on
-log p finds its peak. Multiplying p by q multiplies z by at most q, so once the bracket is within q,
-estimate <= D^2 <= q^2 estimate.
+log p finds its peak. As sqrt(n) is convex in z and 0 at 0, multiplying p by q multiplies z by at most q.
+So once the bracket is within q, estimate <= D^2 <= q^2 estimate.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
+
+from mlr_jax.core.numerics import as_float
 
 Fit = Callable[[Float[Array, "n dim"], Float[Array, "n"], Float[Array, "n"]], Any]
 Predict = Callable[[Any, Float[Array, "n dim"]], Float[Array, "n"]]
@@ -56,13 +58,14 @@ def width_by_bisection(
             differences from that member are tried, so the bracket is a heuristic.
         factor: The ratio of the bracket's ends. The calls grow as log(1 / log(factor)).
     """
+    inputs, weights, x = map(as_float, (inputs, weights, x))
     points, squared_weights = jnp.concatenate([inputs, x[None]]), weights**2
     anchor = centre(points) if callable(centre) else jnp.full(len(points), centre, x.dtype)
     # A symmetric class's differences are twice its distances from the centre, and either sign will do.
     signs, stretch = ([1, -1], 1) if callable(centre) else ([1], 2)
     far = 2 * span
 
-    def search(sign: Array) -> tuple[Array, Array]:
+    def search(sign: Array) -> tuple[Array, ...]:
         targets = anchor.at[-1].add(sign * far / stretch)
 
         def probe(bracket: tuple[Array, ...]) -> tuple[Array, ...]:

@@ -34,7 +34,8 @@ def predict(
     """Each group's prediction and width, as a linear model would give them in the kernel's feature space."""
     whitened, prior = _whiten(bank, gram, x)
     own = jnp.where(groups[:, None] == bank.samples.groups[None, :], whitened[None, :], 0)
-    variance = jnp.maximum(prior - einsum("ln,ln->l", own, own), epsilon() * prior)
+    # This cancels at a point seen often. Adding the rounding error keeps the width on the safe side.
+    variance = jnp.maximum(prior - einsum("ln,ln->l", own, own), 0) + 4 * epsilon() * prior
     return Estimate(einsum("ln,n->l", own, bank.whitened_targets), jnp.sqrt(variance / ridge))
 
 

@@ -17,6 +17,9 @@ from mlr_jax.core.model import Estimate
 from mlr_jax.core.numerics import einsum, epsilon
 from mlr_jax.kernels.summation import RunningSum
 
+# Plain float32 loses updates when one x repeats for much longer than this; see docs/step-functions.md.
+_UNCOMPENSATED_ROUNDS = 10_000
+
 
 class Bank(NamedTuple):
     """Independent regressions on the same features.
@@ -37,7 +40,7 @@ def empty_bank(
     features: int,
     ridge: Float[Array, "levels"],
     units: Float[Array, "features"] | None = None,
-    compensated: bool = False,
+    rounds: int = 0,
 ) -> Bank:
     """A bank with no data.
 
@@ -45,10 +48,11 @@ def empty_bank(
         features: The length of x.
         ridge: One ridge for each level.
         units: If given, the regression is on x / units.
-        compensated: Whether to carry rounding errors, at twice the memory. Without that, float32
-            loses its updates once a level has seen the same x about 30,000 times.
+        rounds: The samples to expect. For many, a float32 bank carries its rounding errors, at twice
+            the memory.
     """
     chex.assert_rank(ridge, 1)
+    compensated = ridge.dtype == jnp.float32 and rounds > _UNCOMPENSATED_ROUNDS
     prior = jnp.eye(features, dtype=ridge.dtype) if units is None else jnp.diag(1 / units)
     factor = (prior[:, None, :] / jnp.sqrt(ridge)[None, :, None]).reshape(features, -1)
     theta = jnp.zeros((ridge.size, features), ridge.dtype)

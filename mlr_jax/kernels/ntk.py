@@ -27,8 +27,10 @@ class Factor(NamedTuple):
 def network_output(network: nn.Module, params: Any, x: Float[Array, "dim"]) -> Float[Array, ""]:
     """The network's one number at one point. It is called on a batch of one."""
     output: Any = network.apply(params, x[None])
-    if output.size != 1:
-        raise InputError(f"the network must give one number for each input, got shape {output.shape[1:]}")
+    if getattr(output, "size", None) != 1:
+        raise InputError(
+            f"the network must give one number for each input, got {jax.tree.map(jnp.shape, output)}"
+        )
     return output.reshape(())
 
 
@@ -117,7 +119,13 @@ def _dense_layers(network: nn.Module, params: Any, x: Array) -> list[int] | None
         return output
 
     with nn.intercept_methods(note):
-        jax.eval_shape(lambda: network_output(network, params, x))
+        program = jax.make_jaxpr(lambda params: network_output(network, params, x))(params).jaxpr
+    # Tied or normalised weights are also used outside their layer's own product and sum.
+    uses = [
+        [step.primitive.name for step in program.eqns for used in step.invars if used is param]
+        for param in program.invars
+    ]
+    plain = all(use in (["dot_general"], ["reshape"], ["add"]) for use in uses)
     paths, widths, weights = ([call[part] for call in calls] for part in range(3))
     covers_all = sum(weights) == sum(leaf.size for leaf in jax.tree.leaves(params))
-    return widths if covers_all and -1 not in weights and len(set(paths)) == len(paths) else None
+    return widths if plain and covers_all and -1 not in weights and len(set(paths)) == len(paths) else None

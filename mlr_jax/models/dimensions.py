@@ -20,7 +20,8 @@ def effective_dimension(
 ) -> float:
     """The sum of log(1 + D^2) as the points are added in order.
 
-    For a linear or kernel class this is exactly log det(I + K / ridge), where K is the Gram matrix.
+    For a linear or kernel class this is exactly log det(I + K / ridge), where K is the Gram matrix of its
+    features, the intercept included.
     """
     return float(jnp.log1p(_widths(model, points, ridge, seed, greedy=False) ** 2).sum())
 
@@ -31,7 +32,8 @@ def eluder_dimension(
     """An estimate of the eluder dimension at scale epsilon, from a greedy sequence of the points.
 
     It adds the point of largest D, with ridge epsilon^2, for as long as D > 1. Each such point is
-    epsilon-independent of those before it, so where D is exact this is a lower bound.
+    epsilon-independent of those before it at a scale of its own. For a convex class with an exact D
+    that makes this a lower bound. A class of features counts as the ball of diameter 1.
     """
     return int((_widths(model, points, epsilon**2, seed, greedy=True) > 1).sum())
 

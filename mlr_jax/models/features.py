@@ -15,9 +15,6 @@ from mlr_jax.core.status import Code, first_fault
 from mlr_jax.kernels import least_squares
 from mlr_jax.models.groups import count_heads, head_of, stack, with_head
 
-# Up to this horizon plain float32 keeps widths within 1%, even if every round plays the same arm.
-_UNCOMPENSATED_ROUNDS = 20_000
-
 
 class FeatureState(NamedTuple):
     """`bank` has a leading axis if each arm has its own. A shared one has none, which XLA runs faster."""
@@ -52,8 +49,7 @@ class FeatureModel(Model):
     ) -> Any:
         basis = self.draw_basis(key, spec)
         features = jax.eval_shape(self.embed, basis, jnp.zeros(spec.dim, ridge.dtype)).size
-        compensated = ridge.dtype == jnp.float32 and spec.rounds > _UNCOMPENSATED_ROUNDS
-        bank = least_squares.empty_bank(features, ridge, self.feature_units(spec), compensated)
+        bank = least_squares.empty_bank(features, ridge, self.feature_units(spec), spec.rounds)
         return FeatureState(basis, bank if self.heads(spec) == 1 else stack(bank, spec.arms))
 
     def predict(self, state: Any, observation: Observation, arms: int) -> Estimate:

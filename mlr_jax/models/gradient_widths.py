@@ -17,8 +17,8 @@ class Full:
     """
 
     @staticmethod
-    def empty(start: Start, factors: list[ntk.Factor], ridge: Array) -> Bank:
-        return least_squares.empty_bank(ntk.combine(factors, start.sketch).size, ridge[None])
+    def empty(start: Start, factors: list[ntk.Factor], rounds: int, ridge: Array) -> Bank:
+        return least_squares.empty_bank(ntk.combine(factors, start.sketch).size, ridge[None], rounds=rounds)
 
     @staticmethod
     def correction_and_width(bank: Bank, start: Start, factors: list[ntk.Factor]) -> tuple[Array, Array]:
@@ -44,7 +44,7 @@ class Diagonal:
     """V's diagonal alone, as a matrix for each layer."""
 
     @staticmethod
-    def empty(start: Start, factors: list[ntk.Factor], ridge: Array) -> list[Array]:
+    def empty(start: Start, factors: list[ntk.Factor], rounds: int, ridge: Array) -> list[Array]:
         return [jnp.full((factor.inputs.size, factor.signals.size), ridge) for factor in factors]
 
     @staticmethod

@@ -38,13 +38,19 @@ def with_head(heads: Any, arm: Array, head: Any) -> Any:
 
 
 def over_arms(estimate: Callable[[Any, Array], Estimate], heads: Any, observation: Observation) -> Estimate:
-    """`estimate(head, x)` for every arm, without copying what the arms share."""
+    """`estimate(head, x)` for every arm, without copying what the arms share.
+
+    A NaN at one available arm spoils them all. The round is then flagged, and the arm not quietly skipped.
+    """
     features = jnp.asarray(observation.features)
     if _is_shared(heads):
-        return jax.vmap(estimate, (None, 0))(head_of(heads, jnp.int32(0)), features)
-    if len(features) == 1:
-        return jax.vmap(estimate, (0, None))(heads, features[0])
-    return jax.vmap(estimate)(heads, features)
+        mean, width = jax.vmap(estimate, (None, 0))(head_of(heads, jnp.int32(0)), features)
+    elif len(features) == 1:
+        mean, width = jax.vmap(estimate, (0, None))(heads, features[0])
+    else:
+        mean, width = jax.vmap(estimate)(heads, features)
+    broken = jnp.isnan(mean + width).any(axis=-1).any(where=observation.available)
+    return Estimate(jnp.where(broken, jnp.nan, mean), width)
 
 
 def number_groups(heads: int, levels: int) -> Int32[Array, "heads levels"]:

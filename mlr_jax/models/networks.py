@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from flax.errors import FlaxError
 from jaxtyping import Array, Float
 
 from mlr_jax.core.config import as_count, checked
@@ -33,7 +34,11 @@ class MLP(nn.Module):
     activation: str = "gelu"
 
     def __post_init__(self) -> None:
-        widths = tuple(self.widths) if isinstance(self.widths, tuple | list) else (self.widths,)
+        if not isinstance(self.widths, tuple | list):
+            raise InputError(
+                f"MLP: widths must be a tuple in round brackets, such as (64,), got {self.widths!r}"
+            )
+        widths = self.widths
         object.__setattr__(self, "widths", tuple(as_count(width, 1, name="MLP: a width") for width in widths))
         if not widths or widths[-1] % 2:
             raise InputError(f"MLP: the last hidden layer's width must be even, got {widths}")
@@ -90,7 +95,13 @@ class Start(NamedTuple):
 def start_network(key: Array, network: nn.Module, spec: BanditSpec, features: int | None) -> Start:
     weight_key, input_key, sketch_key = jax.random.split(key, 3)
     typical = as_float(jax.random.rademacher(input_key, (16, spec.dim), jnp.float32))
-    params = network.init(weight_key, typical[:1])
+    try:
+        params = network.init(weight_key, typical[:1])
+        jax.eval_shape(network.apply, params, typical[:1])
+    except (TypeError, ValueError, FlaxError) as error:
+        raise InputError(
+            f"the network must run on its inputs alone, with no dropout or mode: {error}"
+        ) from error
     if set(params) != {"params"}:
         raise InputError(f"the network may hold only parameters, but it has {', '.join(params)}")
     params = jax.tree.map(as_float, params)

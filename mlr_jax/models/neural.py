@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int32
 
-from mlr_jax.core.config import as_count, checked, choice, real, size, static
+from mlr_jax.core.config import as_count, checked, choice, real, size
+from mlr_jax.core.errors import InputError
 from mlr_jax.core.model import Estimate, Model, Units
 from mlr_jax.core.observations import Observation, Point
 from mlr_jax.core.registry import register
@@ -21,6 +22,15 @@ from mlr_jax.kernels.samples import Samples
 from mlr_jax.models.gradient_widths import Diagonal, Full
 from mlr_jax.models.groups import count_heads, head_of, number_groups, over_arms, stack
 from mlr_jax.models.networks import MLP, Start, network_field, start_network
+
+# A refit has diverged if it multiplies (objective + 1) by this much.
+_DIVERGENCE = 100
+
+
+def _accept_optimizer(value: Any) -> Any:
+    if not (hasattr(value, "init") and hasattr(value, "update")):
+        raise InputError(f"must be an optax optimiser such as optax.adamw(1e-3), got {type(value).__name__}")
+    return value
 
 
 class NeuralState(struct.PyTreeNode):
@@ -47,7 +57,7 @@ class Neural(Model):
 
     Args:
         network: Any flax.linen module that maps a batch of inputs to one number each.
-        optimizer: Any optax optimiser. None means Adam.
+        optimizer: Any optax optimiser that needs only gradients. None means Adam.
         learning_rate: Adam's rate. An optimiser of your own ignores it.
         refit_every: Rounds between refits.
         steps: Optimiser steps in a refit.
@@ -59,14 +69,16 @@ class Neural(Model):
     """
 
     network: nn.Module = network_field(MLP())
-    optimizer: Any = static(None)
+    optimizer: Any = checked(None, _accept_optimizer, leaf=False)
     learning_rate: float = real(0.003, above=0)
     refit_every: int = size(20)
     steps: int = size(10)
     batch: int = size(64)
     loss: str = choice("squared", "logistic")
     widths: str = choice("full", "diagonal")
-    features: int | None = checked(64, lambda value: value and as_count(value, 1), leaf=False)
+    features: int | None = checked(
+        64, lambda value: None if value is None else as_count(value, 1), leaf=False
+    )
     capacity: int = size(1_000_000)
 
     def init(self, key: Array, spec: BanditSpec, ridge: Array, units: Units = Units()) -> NeuralState:
@@ -79,7 +91,7 @@ class Neural(Model):
         return NeuralState(
             params=stack(stack(start.params, ridge.size), heads),
             optimiser=stack(stack(self._optimiser().init(start.params), ridge.size), heads),
-            widths=stack(jax.vmap(partial(self._matrix.empty, start, factors))(ridge), heads),
+            widths=stack(jax.vmap(partial(self._matrix.empty, start, factors, spec.rounds))(ridge), heads),
             members=jnp.zeros((*counts.shape, spec.rounds), jnp.int32),
             counts=counts,
             samples=samples,
@@ -137,9 +149,7 @@ class Neural(Model):
 
     def _offset(self, state: NeuralState, x: Array) -> Array | float:
         """The output at the initial weights, which is subtracted so that every network starts at 0."""
-        return (
-            0.0 if isinstance(self.network, MLP) else ntk.network_output(self.network, state.start.params, x)
-        )
+        return 0.0 if type(self.network) is MLP else ntk.network_output(self.network, state.start.params, x)
 
     def _mean_and_factors(self, state: NeuralState, params: Any, x: Array) -> tuple[Array, list[ntk.Factor]]:
         output, factors = ntk.gradient_factors(self.network, params, x)
@@ -181,15 +191,17 @@ class Neural(Model):
 
             size = jnp.maximum(count, 1).astype(ridge.dtype)
             rows = members[words % jnp.maximum(count, 1).astype(jnp.uint32)].reshape(self.steps, self.batch)
-            return _choose(count > 0, jax.lax.scan(descend, trained, rows)[0], trained)
+            new = _choose(count > 0, jax.lax.scan(descend, trained, rows)[0], trained)
+            before, after = (self._objective(one[0], state, rows[0], size, ridge) for one in (trained, new))
+            return new, after <= _DIVERGENCE * (before + 1)
 
         key = jax.random.fold_in(jax.random.wrap_key_data(state.key_data, impl=THREEFRY), step)
         words = random_bits(key, self.steps * self.batch)
         old = state.params, state.optimiser
-        new = jax.vmap(jax.vmap(train, (0, 0, 0, 0, None)), (0, 0, 0, None, None))(
+        new, stable = jax.vmap(jax.vmap(train, (0, 0, 0, 0, None)), (0, 0, 0, None, None))(
             old, state.members, state.counts, state.ridge, words
         )
-        diverged = ~jnp.isfinite(sum((leaf**2).sum() for leaf in jax.tree.leaves(new[0])))
+        diverged = ~stable.all()
         params, moments = _choose(wanted & ~diverged, new, old)
         return params, moments, wanted & diverged
 

@@ -26,6 +26,7 @@ class OracleState(struct.PyTreeNode):
     samples: Samples
     ridge: Float[Array, "levels"]
     units: Units
+    span: Float[Array, ""]
 
 
 @register
@@ -41,7 +42,8 @@ class Oracle(Model):
         evaluate: `evaluate(parameters, inputs)` gives that function's value at each input.
         centre: The constant about which the class is convex and symmetric, which guarantees the
             bracket. With None, differences are measured from the current fit, as a heuristic.
-        span: A bound on the difference between two functions of the class.
+        span: A bound on the difference between two functions of the class. By default it is the width of the
+            reward range, which is right if the functions stay within that range.
         factor: The ratio of the bracket's ends, for D^2.
         capacity: The longest horizon that it accepts.
     """
@@ -49,7 +51,7 @@ class Oracle(Model):
     fit: Fit = function()
     evaluate: Predict = function()
     centre: float | None = real(None)
-    span: float = real(1.0, above=0)
+    span: float | None = real(None, above=0)
     factor: float = real(2.0, above=1)
     capacity: int = size(4096)
 
@@ -59,7 +61,10 @@ class Oracle(Model):
         expect_shape("the result of evaluate", self.evaluate(unfitted, samples.inputs), (spec.rounds,))
         heads = count_heads(spec)
         fits, groups = stack(stack(unfitted, ridge.size), heads), number_groups(heads, ridge.size)
-        return OracleState(fits, groups, samples, ridge, jax.tree.map(as_float, units))
+        low, high = spec.reward_range
+        # A second-moment class spans the range squared, which is the scale of its units.
+        span = jnp.maximum(high - low, units.scale) if self.span is None else self.span
+        return OracleState(fits, groups, samples, ridge, jax.tree.map(as_float, units), as_float(span))
 
     def predict(self, state: OracleState, observation: Observation, arms: int) -> Estimate:
         return over_arms(partial(self._estimate, state), (state.fits, state.groups), observation)
@@ -87,7 +92,7 @@ class Oracle(Model):
             # D is unchanged if the functions and the root of the ridge are rescaled together.
             ridge *= state.units.scale**2
             squared = width_by_bisection(
-                self.fit, self.evaluate, *data, x, ridge, self.span, centre, self.factor
+                self.fit, self.evaluate, *data, x, ridge, state.span, centre, self.factor
             )
             return Estimate(state.units.to_target(self.evaluate(fit, x[None])[0]), jnp.sqrt(squared.upper))
 

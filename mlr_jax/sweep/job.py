@@ -48,7 +48,12 @@ def _jitted() -> tuple[Any, Any]:
     """Made on first use, because asking for the device at import would start JAX's backend."""
     return (
         jax.jit(program.begin, static_argnums=0, compiler_options=devices.compiler_options(runs_once=True)),
-        jax.jit(program.advance, static_argnums=0, donate_argnames="carry", compiler_options=devices.compiler_options()),
+        jax.jit(
+            program.advance,
+            static_argnums=0,
+            donate_argnames="carry",
+            compiler_options=devices.compiler_options(),
+        ),
     )
 
 

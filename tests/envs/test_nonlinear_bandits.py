@@ -3,6 +3,7 @@ import pytest
 
 import mlr_jax as mlr
 from tests.envs.test_linear_bandit import draw
+from tests.helpers import final_regret, sweep
 
 
 def ridge(x, theta):
@@ -27,3 +28,17 @@ def test_it_follows_its_definition(key, env, formula):
     np.testing.assert_allclose(regrets, scenes.means.max(axis=1) - scenes.means[:, 0], atol=1e-6)
     low, high = env.spec(1).reward_range
     assert low <= rewards.min() < rewards.max() <= high
+
+
+def test_a_new_environment_sees_the_current_values_that_its_function_reads():
+    slope = [0.2]
+
+    def mean(x, theta):
+        return 0.5 + slope[0] * x @ theta
+
+    def regret():
+        return final_regret(sweep(mlr.Uniform(), mlr.FunctionBandit(mean), rounds=5, seeds=1)[0])[0]
+
+    assert regret() > 0
+    slope[0] = 0.0
+    assert regret() == 0

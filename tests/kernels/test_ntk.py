@@ -28,6 +28,13 @@ class Tied(nn.Module):
         return layer(nn.tanh(layer(x))).sum(axis=-1)
 
 
+class Transposed(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        layer = nn.Dense(6)
+        return nn.Dense(1)(nn.tanh(layer(x)) @ layer.variables["params"]["kernel"].T)
+
+
 def jacobian(network, params, points):
     blocks = jax.jacrev(lambda params: network.apply(params, points).ravel())(params)
     return np.hstack([block.reshape(len(points), -1) for block in jax.tree.leaves(blocks)])
@@ -40,7 +47,7 @@ def set_up(network, key):
 
 @pytest.mark.parametrize(
     ("network", "factors"),
-    [(mlr.MLP((8, 6)), 3), (Residual(), 3), (Normalised(), 1), (Tied(), 1)],
+    [(mlr.MLP((8, 6)), 3), (Residual(), 3), (Normalised(), 1), (Tied(), 1), (Transposed(), 1)],
     ids=lambda value: type(value).__name__,
 )
 def test_gram_matrices_and_features_match_jacrev(x64, key, network, factors):

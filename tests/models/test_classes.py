@@ -12,7 +12,7 @@ from scipy import special
 from scipy.spatial.distance import cdist
 
 import mlr_jax as mlr
-from examples.oracle_classes import BALL, RADIUS
+from examples.oracle_classes import BALL, RADIUS, evaluate_ball, fit_ball
 from tests.helpers import final_regret, sweep, unit_rows
 from tests.kernels.test_ntk import Normalised, jacobian
 
@@ -110,8 +110,9 @@ def test_the_ridge_pulls_a_network_towards_its_initial_weights():
     assert estimates(model, state, np.ones((1, 1)))[0, 0] == pytest.approx(20 / 25, abs=1e-3)
 
 
-def test_diverged_training_is_flagged_and_undone():
-    model = mlr.Neural(optimizer=optax.sgd(1e6), steps=50)
+@pytest.mark.parametrize(("rate", "steps"), [(1e6, 50), (1.0, 2)], ids=["overflow", "finite"])
+def test_diverged_training_is_flagged_and_undone(rate, steps):
+    model = mlr.Neural(optimizer=optax.sgd(rate), steps=steps)
     state, codes = fit(model)
     assert np.flatnonzero(codes).tolist() == [20]
     assert codes[20] == mlr.Code.FIT_FAILED
@@ -189,6 +190,33 @@ def test_a_fixed_size_models_state_does_not_grow_with_the_horizon(model, key):
 def test_nonlinear_classes_learn_what_a_linear_one_cannot(model):
     own, linear = sweep([mlr.UCBMLR(model=model), mlr.LinUCB()], mlr.NonlinearBandit(), rounds=2000, seeds=4)
     assert final_regret(own).mean() < 0.5 * final_regret(linear).mean()
+
+
+def test_an_oracles_span_follows_the_reward_range(key):
+    model = mlr.Oracle(
+        lambda inputs, targets, weights: fit_ball(inputs, targets / 100, weights),
+        lambda theta, inputs: 100 * evaluate_ball(theta, inputs),
+        centre=50,
+    )
+    state = model.init(key, mlr.BanditSpec(5, 3, rounds=4, reward_range=(0, 100)), jnp.ones(1))
+    np.testing.assert_array_less(100, estimates(model, state)[1])
+
+
+def test_the_exact_kernel_errs_upwards_in_float32():
+    model, repeats = mlr.Kernel(exact=True), np.tile(INPUTS[:1], (1500, 1))
+    state, codes = fit(model, repeats, np.zeros(1500), np.ones(1500), ridge=0.4 / 256)
+    assert not codes.any()
+    assert 1 <= estimates(model, state, repeats[:1])[1, 0] * 1500**0.5 < 2
+
+
+def test_a_nan_score_at_one_arm_is_flagged_and_not_skipped(key):
+    agent, arms = (
+        mlr.LinUCB(model=mlr.Finite(np.ones((1, 1)), lambda row, x: jnp.sqrt(row @ x))),
+        [[1.0], [-1.0]],
+    )
+    state = agent.init(key, mlr.BanditSpec(2, 1))
+    assert agent.select(key, state, mlr.Arms(arms)).action == -1
+    assert agent.select(key, state, mlr.Arms(arms, [True, False])).action == 0
 
 
 def test_the_effective_dimension_is_the_log_determinant(x64):

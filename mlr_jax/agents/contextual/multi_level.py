@@ -134,7 +134,11 @@ class MultiLevelUCB(Agent):
                 banks.second_moment, point, target, weight, _index(level), step
             )
             code = earliest(code, second_code)
-            info |= {"second_level": jnp.where(kept > 0, level, 0), "second_weight": weight}
+            stored = (kept > 0) & (second_code == Code.OK.value)
+            info |= {
+                "second_level": jnp.where(stored, level, 0),
+                "second_weight": jnp.where(stored, weight, 0),
+            }
 
         interior = (kept > 0) & (sample.feedback > low) & (sample.feedback < high)
         return Banks(mean, second, banks.two_valued & ~interior), info, code
