@@ -3,7 +3,7 @@
 from mlr_jax.kernels.adalevel import adalevel
 from mlr_jax.kernels.argmax import masked_argmax
 from mlr_jax.kernels.bisection import Fit, Predict, width_by_bisection
-from mlr_jax.kernels.least_squares import Bank, add_sample, empty_bank, fit_levels, predict
+from mlr_jax.kernels.least_squares import Bank, add_sample, empty_bank, fit_levels, predict, settle
 from mlr_jax.kernels.ntk import draw_sketch, ntk_features, ntk_gram
 
 __all__ = [
@@ -19,5 +19,6 @@ __all__ = [
     "ntk_features",
     "ntk_gram",
     "predict",
+    "settle",
     "width_by_bisection",
 ]

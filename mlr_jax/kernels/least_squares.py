@@ -5,20 +5,21 @@ V = ridge I + sum(w^2 x x'). Updating S costs the same as updating V^-1 by Sherm
 needs only half the digits, so float32 is enough.
 """
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
-from jax.lax import optimization_barrier, scan
+from jax.lax import fori_loop, optimization_barrier, scan
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.core.model import Estimate
 from mlr_jax.core.numerics import einsum, epsilon
-from mlr_jax.kernels.summation import RunningSum
 
 # Plain float32 loses updates when one x repeats for much longer than this; see docs/step-functions.md.
 _UNCOMPENSATED_ROUNDS = 10_000
+_SETTLE_EVERY = 128
 
 
 class Bank(NamedTuple):
@@ -28,12 +29,14 @@ class Bank(NamedTuple):
         factor: The levels' factors side by side, so that one product gives all their widths and one
             rank-one step updates any of them. XLA runs this flat shape far faster than a stack.
         theta: The levels' estimates.
-        excess: In a compensated bank, the rounding errors that `factor` and `theta` still owe.
+        settled: In a compensated bank, its values when `settle` last ran.
+        owed: The sum of the steps that `settled` does not hold yet. It is small, so it loses none of them.
     """
 
     factor: Float[Array, "features levels*features"]
     theta: Float[Array, "levels features"]
-    excess: tuple[Array, Array] | None = None
+    settled: "Bank | None" = None
+    owed: "Bank | None" = None
 
 
 def empty_bank(
@@ -48,22 +51,27 @@ def empty_bank(
         features: The length of x.
         ridge: One ridge for each level.
         units: If given, the regression is on x / units.
-        rounds: The samples to expect. For many, a float32 bank carries its rounding errors, at twice
-            the memory.
+        rounds: The samples to expect. For many, a float32 bank is compensated, at three times the
+            memory, and its user must call `settle`.
     """
     chex.assert_rank(ridge, 1)
     compensated = ridge.dtype == jnp.float32 and rounds > _UNCOMPENSATED_ROUNDS
     prior = jnp.eye(features, dtype=ridge.dtype) if units is None else jnp.diag(1 / units)
     factor = (prior[:, None, :] / jnp.sqrt(ridge)[None, :, None]).reshape(features, -1)
     theta = jnp.zeros((ridge.size, features), ridge.dtype)
-    return Bank(factor, theta, (jnp.zeros_like(factor), jnp.zeros_like(theta)) if compensated else None)
+    bank = Bank(factor, theta)
+    return Bank(factor, theta, bank, jax.tree.map(jnp.zeros_like, bank)) if compensated else bank
 
 
 def fit_levels(
     bank: Bank, inputs: Float[Array, "n features"], targets: Array, weights: Array, levels: Array
 ) -> Bank:
     """Add many samples, each to its own level (counted from 0). A refused one makes the result NaN."""
-    bank, taken = scan(lambda bank, row: add_sample(bank, *row), bank, (inputs, targets, weights, levels))
+
+    def add(bank: Bank, row: tuple[Array, ...]) -> tuple[Bank, Array]:
+        return add_sample(settle(bank, row[0]), *row[1:])
+
+    bank, taken = scan(add, bank, (jnp.arange(len(inputs)), inputs, targets, weights, levels))
     return jax.tree.map(lambda leaf: jnp.where(taken.all(), leaf, jnp.nan), bank)
 
 
@@ -102,11 +110,33 @@ def add_sample(
     shrink = jnp.where(ok, -1 / (innovation_variance + jnp.sqrt(innovation_variance)), 0)
     factor_step = optimization_barrier(shrink * gain)[:, None] * direction[None, :]
     theta_step = jnp.where(changed, weight * residual / innovation_variance, 0) * gain[None, :]
-    if bank.excess is None:
-        return Bank(bank.factor + factor_step, bank.theta + theta_step), ok
-    factor = RunningSum(bank.factor, bank.excess[0]).add(factor_step)
-    theta = RunningSum(bank.theta, bank.excess[1]).add(theta_step)
-    return Bank(factor.value, theta.value, (factor.excess, theta.excess)), ok
+    owed = bank.owed and Bank(bank.owed.factor + factor_step, bank.owed.theta + theta_step)
+    return Bank(bank.factor + factor_step, bank.theta + theta_step, bank.settled, owed), ok
+
+
+def settle(bank: Bank, step: Array, wanted: Any = True) -> Bank:
+    """Restore what rounding has cost a compensated bank, or a stack of them. Call it in every round.
+
+    It acts only at intervals of the clock `step`, because a pass over two matrices is slow on a CPU.
+    """
+    if bank.owed is None:
+        return bank
+
+    def restore(_: Array, bank: Bank) -> Bank:
+        settled = jax.tree.map(jnp.add, bank.settled, bank.owed)
+        owed = jax.tree.map(lambda owed, new, old: owed - (new - old), bank.owed, settled, bank.settled)
+        return jax.tree.map(
+            partial(jnp.where, wanted), Bank(settled.factor, settled.theta, settled, owed), bank
+        )
+
+    # A loop that runs once or not at all works in place, where a conditional would copy.
+    return fori_loop(0, jnp.where(step % _SETTLE_EVERY == 0, 1, 0), restore, bank)
+
+
+def forget_estimates(bank: Bank, wanted: Array) -> Bank:
+    """Set theta to 0 and keep V."""
+    settled, owed = (part and forget_estimates(part, wanted) for part in (bank.settled, bank.owed))
+    return Bank(bank.factor, jnp.where(wanted, 0, bank.theta), settled, owed)
 
 
 def _whiten(bank: Bank, x: Array) -> Float[Array, "*points levels features"]:

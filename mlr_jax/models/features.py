@@ -68,6 +68,7 @@ class FeatureModel(Model):
         bank, ok = least_squares.add_sample(_bank_of(state, point.arm), features, target, weight, level)
         if not _is_shared(state):
             bank = with_head(state.bank, point.arm, bank)
+        bank = least_squares.settle(bank, step, ok & (weight > 0))
         return FeatureState(state.basis, bank), first_fault((~ok, Code.FIT_FAILED))
 
     def perturb(self, key: Array, state: Any, observation: Observation, arms: int) -> Estimate:

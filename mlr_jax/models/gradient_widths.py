@@ -32,8 +32,10 @@ class Full:
         return least_squares.add_sample(bank, Full._features(start, factors), residual, weight, jnp.int32(0))
 
     @staticmethod
-    def after_refit(banks: Bank, refitted: Array) -> Bank:
-        return banks._replace(theta=jnp.where(refitted, 0, banks.theta))
+    def maintain(banks: Bank, step: Array, accepted: Array, refitted: Array) -> Bank:
+        return least_squares.forget_estimates(
+            least_squares.settle(banks, step, accepted), refitted & accepted
+        )
 
     @staticmethod
     def _features(start: Start, factors: list[ntk.Factor]) -> Array:
@@ -67,5 +69,5 @@ class Diagonal:
         return [layer + jnp.where(ok, step, 0) for layer, step in zip(diagonal, steps, strict=True)], ok
 
     @staticmethod
-    def after_refit(diagonals: list[Array], refitted: Array) -> list[Array]:
+    def maintain(diagonals: list[Array], step: Array, accepted: Array, refitted: Array) -> list[Array]:
         return diagonals

@@ -121,7 +121,7 @@ class Neural(Model):
             due, lambda: self._refit(state, step, weight > 0), lambda: (*trained, jnp.bool_(False))
         )
         weight = jnp.where(diverged, 0, weight)
-        widths = self._matrix.after_refit(state.widths, due & (weight > 0))
+        widths = self._matrix.maintain(state.widths, step, weight > 0, due)
 
         own_params, own_widths = jax.tree.map(lambda leaf: leaf[at], (params, widths))
         mean, factors = self._mean_and_factors(state, own_params, x)

@@ -73,9 +73,11 @@ def test_float32_stays_accurate_when_one_row_repeats_for_the_whole_horizon(key, 
     point, targets = mlr.Point(unit_rows(rng, 8), 0), rng.choice([0.25, 0.75], size=count)
     model = mlr.Linear(intercept=False)
     bank = model.init(key, mlr.BanditSpec(arms=1, dim=8, rounds=count), jnp.ones(1))
-    bank, _ = jax.lax.scan(
-        lambda bank, y: (model.update(bank, point, y, jnp.ones(()), 0, 0)[0], None), bank, targets
-    )
+
+    def add(bank, row):
+        return model.update(bank, point, row[0], jnp.ones(()), 0, row[1])[0], None
+
+    bank, _ = jax.lax.scan(add, bank, (targets, np.arange(count)))
     mean, width = model.predict_at(bank, point)
     assert width[0] == pytest.approx((1 + count) ** -0.5, rel=0.01)
     assert mean[0] == pytest.approx(targets.mean(), abs=0.1 * 0.25 * count**-0.5)

@@ -219,6 +219,15 @@ def test_a_nan_score_at_one_arm_is_flagged_and_not_skipped(key):
     assert agent.select(key, state, mlr.Arms(arms, [True, False])).action == 0
 
 
+@pytest.mark.parametrize(
+    "model", [mlr.Linear(per_arm=True), mlr.Neural(mlr.MLP((8,)))], ids=["per arm", "neural"]
+)
+def test_compensation_changes_nothing_but_rounding(model):
+    rows = np.tile(INPUTS, (5, 1)), np.tile(TARGETS, 5), np.tile(WEIGHTS, 5)
+    plain, compensated = (estimates(model, fit(model, *rows, rounds=rounds)[0]) for rounds in (150, 20_000))
+    np.testing.assert_allclose(compensated, plain, rtol=1e-3, atol=1e-5)
+
+
 def test_the_effective_dimension_is_the_log_determinant(x64):
     gram = stationary("rbf", 1)(INPUTS, INPUTS) + 1
     expected = np.linalg.slogdet(np.eye(30) + gram / 0.2)[1]
