@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import itertools
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +40,8 @@ def read_cells(path: str, label: str) -> Cells:
     except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}") from None
 
-    frame = pd.DataFrame(rows, index=range(skipped + 1, skipped + 1 + len(rows))).fillna("")
+    numbers = range(skipped + 1, skipped + 1 + len(rows))
+    frame = pd.DataFrame(dict(enumerate(itertools.zip_longest(*rows, fillvalue=""))), index=numbers)
     frame = frame.apply(lambda column: column.str.strip().str.normalize("NFKC"))
     filled = frame != ""
     columns = int(filled.iloc[0].to_numpy().nonzero()[0][-1]) + 1
