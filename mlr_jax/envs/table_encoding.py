@@ -130,6 +130,10 @@ def _categories(column: pd.Series, match_case: bool | None, remedy: str) -> _Cat
             f"column {column.name!r} has {len(names)} different values in {len(column)} rows, so it "
             f"looks like identifiers or free text; {remedy}"
         )
+    if doubled := [name for name in names if name.endswith(".") and name[:-1] and name[:-1] in names]:
+        raise InputError(
+            f"column {column.name!r} has both {doubled[0][:-1]!r} and {doubled[0]!r}; spell them alike"
+        )
     # Sorting makes the encoding independent of the rows' order and of letter case.
     order = sorted(range(len(names)), key=lambda at: (names[at].casefold(), names[at]))
     return _Categories(np.argsort(order)[codes], tuple(names[order]))

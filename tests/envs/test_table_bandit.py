@@ -81,6 +81,7 @@ def test_a_gzipped_file_gives_the_clean_table(table, tmp_path):
         (CLEAN + "1,red,cat,extra\n", "row 6 has 4 cells, but the header has 3"),
         ("kind,a,b\ncat,1,2\ndog,3\n", "row 3 has 2 cells"),
         (CLEAN.replace("red", '"red', 1).replace("3.5,red", '3.5,red"'), "line break in row 2"),
+        (CLEAN.replace("dog", "cat."), "both 'cat' and 'cat.'"),
         (CLEAN + "12,,Total\n", "row of totals"),
         (CLEAN.replace(".5", "kg"), "mostly numbers"),
         ("a;kind\n1,200;x\n950;y\n", "thousands or decimals"),
