@@ -28,5 +28,10 @@ def epsilon() -> float:
     return float(np.finfo(float_dtype()).eps)
 
 
+def choose(condition: Any, first: Any, second: Any) -> Any:
+    """`jnp.where` over two pytrees of the same structure."""
+    return jax.tree.map(partial(jnp.where, condition), first, second)
+
+
 def is_traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))

@@ -5,7 +5,6 @@ V = ridge I + sum(w^2 x x'). Updating S costs the same as updating V^-1 by Sherm
 needs only half the digits, so float32 is enough.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import chex
@@ -15,7 +14,7 @@ from jax.lax import fori_loop, optimization_barrier, scan
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.core.model import Estimate
-from mlr_jax.core.numerics import einsum, epsilon
+from mlr_jax.core.numerics import choose, einsum, epsilon
 
 # Plain float32 loses updates when one x repeats for much longer than this; see docs/step-functions.md.
 _UNCOMPENSATED_ROUNDS = 10_000
@@ -125,9 +124,7 @@ def settle(bank: Bank, step: Array, wanted: Any = True) -> Bank:
     def restore(_: Array, bank: Bank) -> Bank:
         settled = jax.tree.map(jnp.add, bank.settled, bank.owed)
         owed = jax.tree.map(lambda owed, new, old: owed - (new - old), bank.owed, settled, bank.settled)
-        return jax.tree.map(
-            partial(jnp.where, wanted), Bank(settled.factor, settled.theta, settled, owed), bank
-        )
+        return choose(wanted, Bank(settled.factor, settled.theta, settled, owed), bank)
 
     # A loop that runs once or not at all works in place, where a conditional would copy.
     return fori_loop(0, jnp.where(step % _SETTLE_EVERY == 0, 1, 0), restore, bank)

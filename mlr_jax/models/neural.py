@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int32
 from mlr_jax.core.config import as_count, checked, choice, real, size
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.model import Estimate, Model, Units
+from mlr_jax.core.numerics import choose
 from mlr_jax.core.observations import Observation, Point
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
@@ -191,7 +192,7 @@ class Neural(Model):
 
             size = jnp.maximum(count, 1).astype(ridge.dtype)
             rows = members[words % jnp.maximum(count, 1).astype(jnp.uint32)].reshape(self.steps, self.batch)
-            new = _choose(count > 0, jax.lax.scan(descend, trained, rows)[0], trained)
+            new = choose(count > 0, jax.lax.scan(descend, trained, rows)[0], trained)
             before, after = (self._objective(one[0], state, rows[0], size, ridge) for one in (trained, new))
             return new, after <= _DIVERGENCE * (before + 1)
 
@@ -202,9 +203,5 @@ class Neural(Model):
             old, state.members, state.counts, state.ridge, words
         )
         diverged = ~stable.all()
-        params, moments = _choose(wanted & ~diverged, new, old)
+        params, moments = choose(wanted & ~diverged, new, old)
         return params, moments, wanted & diverged
-
-
-def _choose(condition: Array, first: Any, second: Any) -> Any:
-    return jax.tree.map(partial(jnp.where, condition), first, second)

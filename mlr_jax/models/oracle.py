@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int32
 
 from mlr_jax.core.config import function, real, size
 from mlr_jax.core.model import Estimate, Model, Units
-from mlr_jax.core.numerics import as_float
+from mlr_jax.core.numerics import as_float, choose
 from mlr_jax.core.observations import Observation, Point
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec, expect_shape
@@ -82,7 +82,7 @@ class Oracle(Model):
         failed = (weight > 0) & ~jnp.isfinite(self.evaluate(fit, point.x[None])[0])
         fits = jax.tree.map(lambda levels, new: levels.at[level].set(new), fits, fit)
         updated = state.replace(fits=with_head(state.fits, point.arm, fits), samples=samples)
-        state = jax.tree.map(partial(jnp.where, (weight > 0) & ~failed), updated, state)
+        state = choose((weight > 0) & ~failed, updated, state)
         return state, earliest(code, first_fault((failed, Code.FIT_FAILED)))
 
     def _estimate(self, state: OracleState, head: Any, x: Array) -> Estimate:
