@@ -3,10 +3,16 @@
 from importlib.metadata import version
 
 from mlr_jax import kernels
+from mlr_jax.agents.binary.glm import GLMTS, GLMUCB
+from mlr_jax.agents.binary.ncbf import NCBFTS, NCBFUCB
 from mlr_jax.agents.contextual.neural import NeuralTS, NeuralUCB
 from mlr_jax.agents.contextual.thompson import LinTS
 from mlr_jax.agents.contextual.ucb import LinUCB
 from mlr_jax.agents.contextual.ucb_mlr import UCBMLR
+from mlr_jax.agents.dueling.colstim import CoLSTIM
+from mlr_jax.agents.dueling.lindb import LinDBTS, LinDBUCB
+from mlr_jax.agents.dueling.maxinp import MaxInP
+from mlr_jax.agents.dueling.ndb import NDBTS, NDBUCB
 from mlr_jax.agents.uniform import Uniform
 from mlr_jax.core.agent import Agent, AgentState
 from mlr_jax.core.config import choice, flag, function, part, real, size, static
@@ -16,13 +22,16 @@ from mlr_jax.core.errors import FailedSeedsWarning, InputError, StepError
 from mlr_jax.core.expressions import grid, parse, to_expression
 from mlr_jax.core.model import Complexity, Estimate, Model, Units
 from mlr_jax.core.observations import Arms, Context, Decision, Point, Sample
+from mlr_jax.core.rankings import RankingSpec
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.core.status import Code, Status, check
+from mlr_jax.envs.dueling_table import DuelingTable
 from mlr_jax.envs.function_bandit import FunctionBandit
 from mlr_jax.envs.linear_bandit import LinearBandit
 from mlr_jax.envs.nonlinear_bandit import NonlinearBandit
 from mlr_jax.envs.table_bandit import TableBandit
+from mlr_jax.envs.utility_bandits import BinaryBandit, DuelingBandit, RankingBandit
 from mlr_jax.experiment import run
 from mlr_jax.models.dimensions import effective_dimension, eluder_dimension
 from mlr_jax.models.features import FeatureModel
@@ -41,17 +50,27 @@ from mlr_jax.sweep.trial import Trial
 __version__ = version("mlr-jax")
 
 __all__ = [
+    "GLMTS",
+    "GLMUCB",
     "MLP",
+    "NCBFTS",
+    "NCBFUCB",
+    "NDBTS",
+    "NDBUCB",
     "NTK",
     "UCBMLR",
     "Agent",
     "AgentState",
     "Arms",
     "BanditSpec",
+    "BinaryBandit",
+    "CoLSTIM",
     "Code",
     "Complexity",
     "Context",
     "Decision",
+    "DuelingBandit",
+    "DuelingTable",
     "Environment",
     "Episode",
     "Estimate",
@@ -61,11 +80,14 @@ __all__ = [
     "FunctionBandit",
     "InputError",
     "Kernel",
+    "LinDBTS",
+    "LinDBUCB",
     "LinTS",
     "LinUCB",
     "Linear",
     "LinearBandit",
     "MDPSpec",
+    "MaxInP",
     "Model",
     "Neural",
     "NeuralTS",
@@ -74,6 +96,8 @@ __all__ = [
     "Oracle",
     "Point",
     "Policy",
+    "RankingBandit",
+    "RankingSpec",
     "Result",
     "Round",
     "Sample",

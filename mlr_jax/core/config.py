@@ -39,7 +39,7 @@ class Config:
             if "accept" not in field.metadata:
                 continue
             value = getattr(self, field.name)
-            if is_traced(value) or (value is None and field.default is None):
+            if is_traced(value) or (value is None and field.metadata["optional"]):
                 continue
             try:
                 object.__setattr__(self, field.name, field.metadata["accept"](value))
@@ -91,9 +91,13 @@ def _from_state_dict(template: Config, stored: dict[str, Any]) -> Config:
     return jax.tree.unflatten(structure, serialization.from_state_dict(leaves, stored))
 
 
-def checked(default: Any, accept: Callable[[Any], Any], *, leaf: bool) -> Any:
-    """A field whose concrete values pass through `accept`, which raises InputError on a bad one."""
-    return dataclasses.field(default=default, metadata={"pytree_node": leaf, "accept": accept})
+def checked(default: Any, accept: Callable[[Any], Any], *, leaf: bool, optional: bool = False) -> Any:
+    """A field whose concrete values pass through `accept`, which raises InputError on a bad one.
+
+    It may also be None if it is `optional`, or if that is its default.
+    """
+    metadata = {"pytree_node": leaf, "accept": accept, "optional": optional or default is None}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def as_number(value: Any) -> float:
@@ -117,8 +121,10 @@ def real(
     *,
     above: float = -math.inf,
     at_least: float = -math.inf,
+    at_most: float = math.inf,
     below: float = math.inf,
     leaf: bool = True,
+    optional: bool = False,
 ) -> Any:
     """A finite number. Set `leaf=False` only if array sizes depend on it."""
 
@@ -130,18 +136,21 @@ def real(
         for holds, wanted in (
             (number > above, f"greater than {above:g}"),
             (number >= at_least, f"at least {at_least:g}"),
+            (number <= at_most, f"at most {at_most:g}"),
             (number < below, f"less than {below:g}"),
         ):
             if not holds:
                 raise InputError(f"must be {wanted}, got {number:g}")
         return number
 
-    return checked(default, accept, leaf=leaf)
+    return checked(default, accept, leaf=leaf, optional=optional)
 
 
-def size(default: Any = MISSING, *, at_least: int = 1, at_most: int = INT32_MAX) -> Any:
+def size(
+    default: Any = MISSING, *, at_least: int = 1, at_most: int = INT32_MAX, optional: bool = False
+) -> Any:
     """A static whole number."""
-    return checked(default, lambda value: as_count(value, at_least, at_most), leaf=False)
+    return checked(default, lambda value: as_count(value, at_least, at_most), leaf=False, optional=optional)
 
 
 def choice(default: Any, *options: Any) -> Any:

@@ -14,6 +14,8 @@ from mlr_jax.core.numerics import as_float, einsum, epsilon
 from mlr_jax.core.observations import Arms, Context, Observation, Point, Sample
 from mlr_jax.core.status import Code, first_fault
 
+LINKS = ("logistic", "thurstone")
+
 
 class Spec(Config, abc.ABC):
     """What an agent knows of a problem before it starts."""
@@ -21,7 +23,7 @@ class Spec(Config, abc.ABC):
     @property
     @abc.abstractmethod
     def kind(self) -> str:
-        """The kind of feedback: "reward", "binary", "duel" or "episode"."""
+        """The kind of feedback: "reward", "binary", "duel", "ranking" or "episode"."""
 
     @abc.abstractmethod
     def prepare(self, observation: Any) -> Any:
@@ -74,6 +76,7 @@ class BanditSpec(Spec):
             pair and the feedback is 1 if the first arm won, 0 if it lost and 0.5 for a tie.
         context: Whether observations are a `Context` and not `Arms`.
         feature_norm: The typical length of a feature vector. Models size their priors by it.
+        link: How a utility, or the gap between two, gives the chance of a 1: "logistic" or "thurstone".
     """
 
     arms: int = size()
@@ -83,6 +86,7 @@ class BanditSpec(Spec):
     feedback: str = choice("reward", "binary", "duel")
     context: bool = flag(False)
     feature_norm: float = real(1.0, above=0)
+    link: str = choice(*LINKS)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -92,6 +96,10 @@ class BanditSpec(Spec):
     @property
     def kind(self) -> str:
         return self.feedback
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return (2,) if self.feedback == "duel" else ()
 
     @property
     def is_bounded(self) -> bool:
@@ -116,8 +124,8 @@ class BanditSpec(Spec):
         return Arms(as_float(features), available)
 
     def screen(self, observation: Observation, action: Any, feedback: Any) -> tuple[Sample, Array]:
-        action = expect_integers("the action", action, (2,) if self.feedback == "duel" else ())
-        feedback = as_float(expect_shape("the reward or feedback", feedback, ()))
+        action = expect_integers("the action", action, self.action_shape)
+        feedback, allowed = self._read_feedback(feedback)
         available = jnp.asarray(True if observation.available is None else observation.available)
         playable = (action >= 0) & (action < self.arms)
         if observation.available is not None:
@@ -129,17 +137,19 @@ class BanditSpec(Spec):
             (~available.any(), Code.NO_ARM_AVAILABLE),
             (~playable.all(), Code.INVALID_ACTION),
             ((available & ~jnp.isfinite(products)).any(), Code.NONFINITE_FEATURES),
-            (~jnp.isfinite(feedback), Code.NONFINITE_FEEDBACK),
-            (~self._allows(feedback), Code.FEEDBACK_OUT_OF_RANGE),
+            (~jnp.isfinite(feedback).all(), Code.NONFINITE_FEEDBACK),
+            (~allowed, Code.FEEDBACK_OUT_OF_RANGE),
         )
         ok = code == Code.OK.value
         point = Point(jnp.where(ok, x, 0), jnp.where(ok, action, 0))
         return Sample(point, jnp.where(ok, feedback, 0), as_float(ok)), code
 
-    def _allows(self, feedback: Array) -> Array:
+    def _read_feedback(self, feedback: Any) -> tuple[Array, Array]:
+        """The feedback as an array, and whether it is one that the problem can give."""
+        feedback = as_float(expect_shape("the reward or feedback", feedback, ()))
         if self.feedback == "binary":
-            return (feedback == 0) | (feedback == 1)
+            return feedback, (feedback == 0) | (feedback == 1)
         low, high = self.reward_range
         # A reward computed to lie on a bound may round to just beyond it.
         slack = 2 * epsilon() * (jnp.nan_to_num(abs(low), posinf=0) + jnp.nan_to_num(abs(high), posinf=0))
-        return (feedback >= low - slack) & (feedback <= high + slack)
+        return feedback, (feedback >= low - slack) & (feedback <= high + slack)

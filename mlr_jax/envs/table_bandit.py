@@ -1,32 +1,18 @@
 """A labelled table as a contextual bandit."""
 
-import dataclasses
-import os
-from typing import Any
-
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Int32
 
-from mlr_jax.core.config import MISSING, checked, choice, flag, static
-from mlr_jax.core.environment import Environment, Metrics, Scene
+from mlr_jax.core.config import flag
+from mlr_jax.core.environment import Metrics, Scene
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.numerics import as_float
 from mlr_jax.core.observations import Context
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
-
-
-def _accept_text(value: Any) -> str:
-    if not isinstance(value, str | os.PathLike):
-        raise InputError(f"must be text, got {type(value).__name__}")
-    return os.fsdecode(value)
-
-
-def _accept_names(value: Any) -> tuple[str, ...]:
-    return tuple(map(_accept_text, value if isinstance(value, tuple | list) else [value]))
+from mlr_jax.envs.table_source import TableSource
 
 
 class Deck(struct.PyTreeNode):
@@ -36,7 +22,7 @@ class Deck(struct.PyTreeNode):
 
 
 @register
-class TableBandit(Environment):
+class TableBandit(TableSource):
     """Each row of a table is a `Context`, each class an arm, and the right class earns 1.
 
     Rows are shuffled for each seed. Numbers are standardised, categories are one-hot, and the context
@@ -47,43 +33,12 @@ class TableBandit(Environment):
         label: The column that holds the class.
         ignore: Columns to leave out.
         categorical: Columns to treat as categories although they hold numbers.
-        repeat: Whether a run may outlast the rows, which are then shuffled and dealt again.
         match_case: Whether "Yes" and "yes" differ. By default a column with both is refused.
         decimal: The decimal mark, "." or ",". By default it is read from each column, or refused if unclear.
+        repeat: Whether a run may outlast the rows, which are then shuffled and dealt again.
     """
 
-    path: str = checked(MISSING, _accept_text, leaf=False)
-    label: str = checked(MISSING, _accept_text, leaf=False)
-    ignore: tuple[str, ...] = checked((), _accept_names, leaf=False)
-    categorical: tuple[str, ...] = checked((), _accept_names, leaf=False)
     repeat: bool = flag(False)
-    match_case: bool | None = choice(None, True, False)
-    decimal: str | None = choice(None, ".", ",")
-
-    contexts: Array = dataclasses.field(init=False, repr=False, compare=False)
-    answers: Array = dataclasses.field(init=False, repr=False, compare=False)
-    classes: tuple[str, ...] = static(init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        # Imported here because pandas is slow to load.
-        from mlr_jax.envs.table_encoding import Reading, encode_table
-        from mlr_jax.envs.table_file import read_cells
-
-        super().__post_init__()
-        try:
-            cells = read_cells(self.path, self.label)
-            table = encode_table(
-                cells, self.label, Reading(self.ignore, self.categorical, self.match_case, self.decimal)
-            )
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from None
-        object.__setattr__(self, "contexts", jnp.asarray(table.contexts, jnp.float32))
-        object.__setattr__(self, "answers", jnp.asarray(table.answers, jnp.int32))
-        object.__setattr__(self, "classes", table.classes)
-
-    @property
-    def rows(self) -> int:
-        return self.contexts.shape[0]
 
     def spec(self, rounds: int) -> BanditSpec:
         if rounds > self.rows and not self.repeat:
@@ -97,7 +52,7 @@ class TableBandit(Environment):
             rounds=rounds,
             feedback="binary",
             context=True,
-            feature_norm=float(np.sqrt(np.square(np.asarray(self.contexts)).sum(dtype=float) / self.rows)),
+            feature_norm=self.feature_norm,
         )
 
     def init(self, key: Array, spec: BanditSpec) -> Deck:

@@ -17,6 +17,8 @@ _NUMBER_LIKE = r"[-+(\u2212]?[$€£]?\s*[-+]?[\d.,]*\d[\d.,'\s]*[%$€£)a-zA-Z
 
 
 class Table(NamedTuple):
+    """`answers` are positions in `classes`, or the label's own numbers if there are no classes."""
+
     contexts: np.ndarray
     answers: np.ndarray
     classes: tuple[str, ...]
@@ -36,14 +38,18 @@ class Reading(NamedTuple):
     decimal: str | None
 
 
-def encode_table(cells: Cells, label: str, reading: Reading) -> Table:
+def encode_table(cells: Cells, label: str, reading: Reading, numeric_label: bool) -> Table:
     frame = cells.frame
     if frame.empty:
         raise InputError("the table has a header but no rows")
     label_at = _position(frame, label)
     left_out = {label_at, *(_position(frame, name) for name in reading.ignore)}
     forced = {_position(frame, name) for name in reading.categorical}
-    classes = _classes(frame.iloc[:, label_at], reading, cells.separator, label_at in forced)
+    read_label = _utilities if numeric_label else _classes
+    classes = read_label(frame.iloc[:, label_at], reading, cells.separator, label_at in forced)
+
+    if numeric_label and 0 not in forced:
+        _refuse_totals(frame.iloc[:, 0])
 
     columns: list[np.ndarray | _Categories] = []
     for at in sorted(set(range(frame.shape[1])) - left_out):
@@ -77,13 +83,15 @@ def _first_cell(column: pd.Series, chosen: "pd.Series | np.ndarray") -> str:
     return f"row {row} has {column[row]!r}"
 
 
-def _numbers(column: pd.Series, reading: Reading, separator: str) -> np.ndarray | None:
+def _numbers(
+    column: pd.Series, reading: Reading, separator: str, is_utility: bool = False
+) -> np.ndarray | None:
     """The column's values, with NaN where one is missing, or None if it holds categories."""
     codes, distinct = pd.factorize(column)
     text = pd.Series(distinct)
     present = ~text.str.casefold().isin(_MISSING).to_numpy()
     plain = text.where(present)
-    if (reading.decimal or _decimal_mark(text[present], column.name, separator)) == ",":
+    if (reading.decimal or _decimal_mark(text[present], column.name, separator, is_utility)) == ",":
         plain = plain.mask(text.str.contains(".", regex=False)).str.replace(",", ".")
     values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
     unread = present & ~np.isfinite(values)
@@ -94,17 +102,19 @@ def _numbers(column: pd.Series, reading: Reading, separator: str) -> np.ndarray 
         return None
     raise InputError(
         f"column {column.name!r} is mostly numbers, but {_first_cell(column, unread[codes])}, which is not a "
-        f"plain finite number; correct it, or pass categorical=({column.name!r},)"
+        f"plain finite number; correct it"
+        + ("" if is_utility else f", or pass categorical=({column.name!r},)")
     )
 
 
-def _decimal_mark(text: pd.Series, name: object, separator: str) -> str:
+def _decimal_mark(text: pd.Series, name: object, separator: str, keeps_units: bool) -> str:
     if separator == ",":
         return "."
     for mark in ",." if separator == ";" else ",":
         marked = text[text.str.contains(mark, regex=False)]
         # Beside 950, 1,200 may be smaller or larger. If all have the mark, standardising hides the choice.
-        if 0 < len(marked) < len(text) and marked.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}").all():
+        matters = len(marked) > 0 and (keeps_units or len(marked) < len(text))
+        if matters and marked.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}").all():
             raise InputError(
                 f"in column {name!r}, the {mark!r} of {marked.iloc[0]!r} may mark thousands or decimals; "
                 f"remove thousands separators, or pass decimal={mark!r}"
@@ -140,18 +150,14 @@ def _categories(column: pd.Series, match_case: bool | None, remedy: str) -> _Cat
 
 
 def _classes(column: pd.Series, reading: Reading, separator: str, forced: bool) -> _Categories:
-    folded = column.str.casefold()
-    missing = (column == "") if forced else folded.isin(_MISSING)
+    missing = (column == "") if forced else column.str.casefold().isin(_MISSING)
     if missing.any():
         raise InputError(
             f"the label {column.name!r} is missing: {_first_cell(column, missing)}; remove the row, or if "
             f"that is a class, pass categorical=({column.name!r},)"
         )
-    totals = folded.str.fullmatch(r"(grand |sub)?totals?:?|sum:?") & ~column.duplicated(keep=False)
-    if totals.any() and not forced:
-        raise InputError(
-            f"{_first_cell(column, totals)} as its label, so it looks like a row of totals; remove it"
-        )
+    if not forced:
+        _refuse_totals(column)
     numbers = None if forced else _numbers(column, reading, separator)
     if numbers is None:
         classes = _categories(column, reading.match_case, "choose another label")
@@ -166,6 +172,27 @@ def _classes(column: pd.Series, reading: Reading, separator: str, forced: bool) 
     if len(classes.names) < 2:
         raise InputError(f"the label {column.name!r} has only one class")
     return classes
+
+
+def _utilities(column: pd.Series, reading: Reading, separator: str, forced: bool) -> _Categories:
+    numbers = None if forced else _numbers(column, reading, separator, is_utility=True)
+    if numbers is None:
+        raise InputError(f"the label {column.name!r} must hold numbers to be a utility, and not categories")
+    if np.isnan(numbers).any():
+        raise InputError(
+            f"the label {column.name!r} is missing: {_first_cell(column, np.isnan(numbers))}; remove the row"
+        )
+    if numbers.min() == numbers.max():
+        raise InputError(f"the label {column.name!r} is the same in every row")
+    return _Categories(numbers, ())
+
+
+def _refuse_totals(column: pd.Series) -> None:
+    totals = column.str.casefold().str.fullmatch(r"(grand |sub)?totals?:?|sum:?")
+    if (totals := totals & ~column.duplicated(keep=False)).any():
+        raise InputError(
+            f"column {column.name!r}: {_first_cell(column, totals)}, so it looks like a row of totals; remove it"
+        )
 
 
 def _standardise(numbers: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The one way that agents turn scores into an action."""
 
+from typing import Any
+
 import chex
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
@@ -27,3 +29,14 @@ def masked_argmax(
     action = jnp.where(tied.any(), jnp.argmax(priority).astype(jnp.int32), -1)
     share = tied.astype(scores.dtype)
     return action, share / jnp.maximum(share.sum(), 1)
+
+
+def next_in_slate(
+    key: Array, scores: Array, available: Any, shown: Bool[Array, "arms"], repeats: bool
+) -> tuple[Int32[Array, ""], Bool[Array, "arms"]]:
+    """The best arm that may join those `shown`, and the new `shown`. An arm repeats if no other is left."""
+    if not repeats:
+        playable = jnp.ones_like(shown) if available is None else available
+        available = jnp.where((playable & ~shown).any(), playable & ~shown, playable)
+    arm, _ = masked_argmax(key, scores, available)
+    return arm, shown | (jnp.arange(scores.size, dtype=jnp.int32) == arm)

@@ -47,6 +47,20 @@ def fold_in(key: Array, number: Array) -> Array:
     return jax.random.wrap_key_data(jax.lax.optimization_barrier(jnp.stack(words)), impl=THREEFRY)
 
 
+def uniform(key: Array, shape: tuple[int, ...]) -> Array:
+    """Draws from the open interval (0, 1), of 23 bits each."""
+    words = random_bits(key, math.prod(shape))
+    return as_float(((words >> 9).astype(jnp.float32) + 0.5) / 2**23).reshape(shape)
+
+
+def gumbel(key: Array, count: int) -> Float[Array, "count"]:
+    return -jnp.log(-jnp.log(uniform(key, (count,))))
+
+
+def standard_normal(key: Array, count: int) -> Float[Array, "count"]:
+    return math.sqrt(2) * jax.lax.erf_inv(2 * uniform(key, (count,)) - 1)
+
+
 def coarse_normal(key: Array, shape: tuple[int, ...], zeros: int = 0) -> Array:
     """Standard normal draws of 16 bits each: 65,536 equally likely quantiles, out to 4.3.
 

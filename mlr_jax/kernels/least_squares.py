@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
-from jax.lax import fori_loop, optimization_barrier, scan
+from jax.lax import optimization_barrier, scan
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.core.model import Estimate
 from mlr_jax.core.numerics import choose, einsum, epsilon
+from mlr_jax.kernels.branches import when
 
 # Plain float32 loses updates when one x repeats for much longer than this; see docs/step-functions.md.
 _UNCOMPENSATED_ROUNDS = 10_000
@@ -121,13 +122,12 @@ def settle(bank: Bank, step: Array, wanted: Any = True) -> Bank:
     if bank.owed is None:
         return bank
 
-    def restore(_: Array, bank: Bank) -> Bank:
+    def restore(bank: Bank) -> Bank:
         settled = jax.tree.map(jnp.add, bank.settled, bank.owed)
         owed = jax.tree.map(lambda owed, new, old: owed - (new - old), bank.owed, settled, bank.settled)
         return choose(wanted, Bank(settled.factor, settled.theta, settled, owed), bank)
 
-    # A loop that runs once or not at all works in place, where a conditional would copy.
-    return fori_loop(0, jnp.where(step % _SETTLE_EVERY == 0, 1, 0), restore, bank)
+    return when(step % _SETTLE_EVERY == 0, restore, bank)
 
 
 def forget_estimates(bank: Bank, wanted: Array) -> Bank:

@@ -65,6 +65,11 @@ def ntk_gram(
 ) -> Float[Array, "m n"]:
     """The inner products of the gradients at two sets of points."""
     left, right = (jax.vmap(lambda x: gradient_factors(network, params, x)[1])(xs) for xs in (first, second))
+    return factor_gram(left, right)
+
+
+def factor_gram(left: list[Factor], right: list[Factor]) -> Float[Array, "m n"]:
+    """The same from the points' factors."""
     products = (
         einsum("mi,ni->mn", one.inputs, other.inputs) * einsum("mo,no->mn", one.signals, other.signals)
         for one, other in zip(left, right, strict=True)

@@ -41,6 +41,12 @@ class Tallies(struct.PyTreeNode):
     losses: Float[Array, "levels functions"]
     distances: Float[Array, "levels functions functions"]  # squared, and starting from the ridge
 
+    def estimate(self, values: Float[Array, "functions"]) -> Estimate:
+        """For one level: the middle of the best functions' values, and the width D."""
+        best = jnp.where(self.losses == 0, values, jnp.nan)
+        gaps = (values[:, None] - values[None, :]) ** 2
+        return Estimate((jnp.nanmin(best) + jnp.nanmax(best)) / 2, jnp.sqrt((gaps / self.distances).max()))
+
 
 class FiniteState(struct.PyTreeNode):
     heads: Tallies
@@ -93,15 +99,15 @@ class Finite(Model):
         # An eluder sequence tells a new pair of functions apart at every step.
         return Complexity(heads * math.comb(functions, 2), heads * math.log(functions))
 
-    def _values(self, state: FiniteState, x: Array) -> Array:
+    def evaluate(self, x: Float[Array, "dim"]) -> Float[Array, "functions"]:
         def value(row: Array) -> Array:
             return as_float(expect_shape("the value of Finite's function", self.function(row, x), ()))
 
-        return state.units.to_target(jax.vmap(value)(as_float(self.parameters)))
+        return jax.vmap(value)(as_float(self.parameters))
+
+    def _values(self, state: FiniteState, x: Array) -> Array:
+        return state.units.to_target(self.evaluate(x))
 
     def _estimate(self, state: FiniteState, tallies: Tallies, x: Array) -> Estimate:
         values = self._values(state, x)
-        best = jnp.where(tallies.losses == 0, values[None, :], jnp.nan)
-        gaps = (values[:, None] - values[None, :]) ** 2
-        width = jnp.sqrt((gaps[None] / tallies.distances).max(axis=(1, 2)))
-        return Estimate((jnp.nanmin(best, axis=1) + jnp.nanmax(best, axis=1)) / 2, width)
+        return jax.vmap(Tallies.estimate, (0, None))(tallies, values)

@@ -108,3 +108,12 @@ def start_network(key: Array, network: nn.Module, spec: BanditSpec, features: in
     norm = jnp.sqrt(jnp.diag(ntk.ntk_gram(network, params, typical, typical)).mean())
     sketch = features and ntk.draw_sketch(sketch_key, network, params, spec.dim, features)
     return Start(params, as_float(math.sqrt(spec.dim) / spec.feature_norm), norm, sketch or None)
+
+
+def initial_output(network: nn.Module, start: Start, x: Array) -> Array | float:
+    """The output at the initial weights, which is subtracted so that every network starts at 0."""
+    return 0.0 if type(network) is MLP else ntk.network_output(network, start.params, x)
+
+
+def centred_output(network: nn.Module, start: Start, params: Any, x: Array) -> Array:
+    return ntk.network_output(network, params, x) - initial_output(network, start, x)

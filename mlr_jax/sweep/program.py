@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -64,10 +65,14 @@ class Grid(struct.PyTreeNode):
         if self.size > 1:
             axes = jax.tree.unflatten(structure, [0 if stacked else None for stacked in self.stacked])
             return jax.vmap(function, (axes, *(0 for _ in states)), axis_size=self.size)(self.agent, *states)
-        # Inside the loop, an axis of length 1 would cost XLA copies and vectorisation.
         leaves = [leaf[0] if stacked else leaf for leaf, stacked in zip(leaves, self.stacked, strict=True)]
-        result = function(jax.tree.unflatten(structure, leaves), *jax.tree.map(lambda leaf: leaf[0], states))
-        return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], result)
+        return _map_one(partial(function, jax.tree.unflatten(structure, leaves)), *states)
+
+
+def _map_one(function: Callable[..., Any], *stacks: Any) -> Any:
+    """`vmap` over an axis of length 1, which inside the loop would cost XLA copies and vectorisation."""
+    result = function(*jax.tree.map(lambda leaf: leaf[0], stacks))
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], result)
 
 
 class Carry(struct.PyTreeNode):
@@ -145,4 +150,6 @@ def _over_seeds(
         streams = seed_streams(root, seed_id)
         return grid.map(lambda *arguments: one_seed(streams, *arguments), *carries)
 
+    if seed_ids.size == 1:
+        return _map_one(all_points, seed_ids, *carries)
     return jax.vmap(all_points)(seed_ids, *carries)

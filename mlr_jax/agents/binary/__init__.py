@@ -1,0 +1,1 @@
+"""Agents that learn a latent utility from binary feedback."""

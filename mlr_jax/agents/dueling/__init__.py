@@ -1,0 +1,1 @@
+"""Agents that choose arms to compare."""

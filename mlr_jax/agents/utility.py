@@ -1,0 +1,44 @@
+"""What dueling and binary agents share: a latent utility, learned through a link."""
+
+import abc
+from typing import Any
+
+from mlr_jax.core.agent import Agent
+from mlr_jax.core.config import choice, part, real, size
+from mlr_jax.core.errors import InputError
+from mlr_jax.core.model import Model
+from mlr_jax.core.specs import BanditSpec
+from mlr_jax.models.linear import Linear
+from mlr_jax.models.neural import Neural
+from mlr_jax.preferences.learner import Learner, Recipe
+from mlr_jax.preferences.selection import learner_for
+
+
+class UtilityAgent(Agent):
+    """A concrete agent joins a rule, which implements `decide`, to a variant, which gives the `recipe`."""
+
+    model: Model = part(Model, Linear(intercept=False, rescale=False))
+    ridge: float = real(1.0, above=0)
+    widths: str | None = choice(None, "full", "diagonal")
+    refit_every: int | None = size(None)
+
+    @abc.abstractmethod
+    def recipe(self) -> Recipe: ...
+
+    @abc.abstractmethod
+    def multiplier(self, spec: BanditSpec) -> Any:
+        """What the rule multiplies a V^-1 norm by."""
+
+    def learner(self, spec: BanditSpec) -> Learner:
+        widths, every = self.widths, self.refit_every
+        if isinstance(self.model, Neural):
+            widths, every = widths or self.model.widths, every or self.model.refit_every
+        recipe = self.recipe().replace(diagonal=widths == "diagonal", refit_every=every)
+        learner = learner_for(self.model, spec, recipe)
+        if (recipe.diagonal or every) and not hasattr(learner, "refit"):
+            raise InputError(f"widths and refit_every do not apply to a {type(self.model).__name__}")
+        return learner
+
+    def has_own_parameters(self, spec: BanditSpec) -> bool:
+        """Whether each arm has."""
+        return spec.context or getattr(self.model, "per_arm", False)

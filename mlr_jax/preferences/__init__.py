@@ -1,0 +1,1 @@
+"""How each kind of model learns a utility from wins, losses and rankings."""
