@@ -115,5 +115,21 @@ def initial_output(network: nn.Module, start: Start, x: Array) -> Array | float:
     return 0.0 if type(network) is MLP else ntk.network_output(network, start.params, x)
 
 
-def centred_output(network: nn.Module, start: Start, params: Any, x: Array) -> Array:
-    return ntk.network_output(network, params, x) - initial_output(network, start, x)
+def pack(network: nn.Module, params: Any) -> Any:
+    """The weights as `batch_outputs` takes them. An MLP's become one [out, in + 1] matrix for each layer."""
+    if type(network) is not MLP:
+        return params
+    layers = (params["params"][f"Dense_{depth}"] for depth in range(len(network.widths) + 1))
+    return [jnp.concatenate([layer["kernel"], layer["bias"][None]]).T for layer in layers]
+
+
+def batch_outputs(network: nn.Module, start: Start, packed: Any, inputs: Float[Array, "n dim"]) -> Array:
+    """The outputs less the initial ones."""
+    if type(network) is not MLP:
+        now, first = (jnp.asarray(network.apply(weights, inputs)) for weights in (packed, start.params))
+        return (now - first).reshape(len(inputs))
+    # With the batch as the last axis, a CPU's vectors are full whatever the widths.
+    x, ones = inputs.T, jnp.ones((1, len(inputs)), inputs.dtype)
+    for layer in packed[:-1]:
+        x = _ACTIVATIONS[network.activation](layer @ jnp.concatenate([x, ones]))
+    return packed[-1][0] @ jnp.concatenate([x, ones])

@@ -21,7 +21,7 @@ from mlr_jax.kernels.branches import refit_is_due
 from mlr_jax.kernels.samples import Samples
 from mlr_jax.models.gradient_widths import Diagonal, Full
 from mlr_jax.models.groups import count_heads, head_of, number_groups, over_arms, stack
-from mlr_jax.models.networks import Start, centred_output, initial_output, start_network
+from mlr_jax.models.networks import Start, initial_output, start_network
 from mlr_jax.models.training import Objective, Training
 
 
@@ -140,9 +140,9 @@ class Neural(Training, Model):
 
         return jax.vmap(one_level)(*head)
 
-    def _losses(self, state: NeuralState, members: Array, params: Any, positions: Array) -> Array:
+    def _losses(self, state: NeuralState, members: Array, network: Any, positions: Array) -> Array:
         samples, (low, high), rows = state.samples, state.target_range, members[positions]
-        outputs = jax.vmap(partial(centred_output, self.network, state.start, params))(samples.inputs[rows])
+        outputs = network(samples.inputs[rows])
         if self.loss == "squared":
             losses = (outputs - samples.targets[rows]) ** 2
         else:
@@ -155,7 +155,7 @@ class Neural(Training, Model):
 
         def train_one(trained: Any, members: Array, count: Array, ridge: Array) -> Any:
             objective = Objective(partial(self._losses, state, members), count, ridge, state.start.params)
-            return self.train(objective, trained, words)
+            return self.train(objective, state.start, trained, words)
 
         old = state.params, state.optimiser
         new, stable = jax.vmap(jax.vmap(train_one), (0, 0, 0, None))(

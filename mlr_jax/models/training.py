@@ -1,6 +1,7 @@
 """How a network is trained at a refit."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -13,7 +14,7 @@ from mlr_jax.core.errors import InputError
 from mlr_jax.core.numerics import as_float, choose
 from mlr_jax.kernels.branches import over_blocks
 from mlr_jax.kernels.draws import THREEFRY, random_bits
-from mlr_jax.models.networks import MLP, network_field
+from mlr_jax.models.networks import MLP, Start, batch_outputs, network_field, pack
 
 # A refit has diverged if it multiplies (objective + 1) by this much.
 _DIVERGENCE = 100
@@ -22,33 +23,15 @@ _BLOCK = 64
 
 
 class Objective(NamedTuple):
-    """The losses of the first `count` samples, plus ridge |theta - centre|^2, all over the count."""
+    """The losses of the first `count` samples, plus ridge |theta - centre|^2, all over the count.
 
-    losses: Callable[[Any, Int32[Array, "rows"]], Float[Array, "rows"]]
+    `losses(outputs, rows)` gives those rows' losses, where `outputs(inputs)` runs the network on a batch.
+    """
+
+    losses: Callable[[Callable[[Array], Array], Int32[Array, "rows"]], Float[Array, "rows"]]
     count: Array
     ridge: Any
     centre: Any
-
-    def penalty(self, params: Any) -> Array:
-        moves = jax.tree.map(lambda now, centre: ((now - centre) ** 2).sum(), params, self.centre)
-        return self.ridge * sum(jax.tree.leaves(moves)) / self._size
-
-    def estimate(self, params: Any, rows: Array) -> Array:
-        return self.losses(params, rows).mean() + self.penalty(params)
-
-    def exact_gradient(self, params: Any) -> Any:
-        def block_loss(params: Any, block: Array) -> Array:
-            rows = block * _BLOCK + jnp.arange(_BLOCK, dtype=jnp.int32)
-            return jnp.where(rows < self.count, self.losses(params, rows), 0).sum() / self._size
-
-        def add_block(block: Array, total: Any) -> Any:
-            return jax.tree.map(jnp.add, total, jax.grad(block_loss)(params, block))
-
-        return over_blocks(self.count, _BLOCK, add_block, jax.grad(self.penalty)(params))
-
-    @property
-    def _size(self) -> Array:
-        return as_float(jnp.maximum(self.count, 1))
 
 
 def _accept_optimizer(value: Any) -> Any:
@@ -73,26 +56,50 @@ class Training(Config):
         return optax.adam(self.learning_rate) if self.optimizer is None else self.optimizer
 
     def draw_batches(self, key_data: Array, step: Array) -> UInt32[Array, "steps batch"]:
-        """Random words that pick each step's samples. A full batch needs only some to check for divergence."""
+        """Random words that pick each step's samples. A full batch uses some to check for divergence."""
         key = jax.random.fold_in(jax.random.wrap_key_data(key_data, impl=THREEFRY), step)
         steps, batch = (1, _BLOCK) if self.batch is None else (self.steps, self.batch)
         return random_bits(key, steps * batch).reshape(steps, batch)
 
-    def train(self, objective: Objective, trained: tuple[Any, Any], words: Array) -> tuple[Any, Array]:
+    def train(self, objective: Objective, start: Start, trained: Any, words: Array) -> tuple[Any, Array]:
         """The weights and the optimiser's state after a refit, and whether it was stable."""
-        optimiser = self.make_optimiser()
+        optimiser, count = self.make_optimiser(), jnp.maximum(objective.count, 1)
+
+        def losses(packed: Any, rows: Array) -> Array:
+            return objective.losses(partial(batch_outputs, self.network, start, packed), rows)
+
+        def penalty(params: Any) -> Array:
+            moves = jax.tree.map(lambda now, centre: ((now - centre) ** 2).sum(), params, objective.centre)
+            return objective.ridge * sum(jax.tree.leaves(moves)) / as_float(count)
+
+        def estimate(params: Any, rows: Array) -> Array:
+            return losses(pack(self.network, params), rows).mean() + penalty(params)
+
+        def block_loss(packed: Any, block: Array) -> Array:
+            rows = block * _BLOCK + jnp.arange(_BLOCK, dtype=jnp.int32)
+            return jnp.where(rows < objective.count, losses(packed, rows), 0).sum() / as_float(count)
+
+        def exact_gradient(params: Any) -> Any:
+            packed, unpack = jax.vjp(partial(pack, self.network), params)
+            total = over_blocks(
+                objective.count,
+                _BLOCK,
+                lambda block, total: _add(total, jax.grad(block_loss)(packed, block)),
+                jax.tree.map(jnp.zeros_like, packed),
+            )
+            return _add(unpack(total)[0], jax.grad(penalty)(params))
 
         def descend(trained: Any, rows: Array | None) -> tuple[Any, None]:
             params, moments = trained
-            if rows is None:
-                gradient = objective.exact_gradient(params)
-            else:
-                gradient = jax.grad(objective.estimate)(params, rows)
+            gradient = exact_gradient(params) if rows is None else jax.grad(estimate)(params, rows)
             changes, moments = optimiser.update(gradient, moments, params)
-            return (jax.tree.map(jnp.add, params, changes), moments), None
+            return (_add(params, changes), moments), None
 
-        rows = (words % jnp.maximum(objective.count, 1).astype(jnp.uint32)).astype(jnp.int32)
+        rows = (words % count.astype(jnp.uint32)).astype(jnp.int32)
         new, _ = jax.lax.scan(descend, trained, None if self.batch is None else rows, self.steps)
         new = choose(objective.count > 0, new, trained)
-        before, after = (objective.estimate(params, rows[0]) for params, _ in (trained, new))
+        before, after = (estimate(params, rows[0]) for params, _ in (trained, new))
         return new, after <= _DIVERGENCE * (before + 1)
+
+
+_add = partial(jax.tree.map, jnp.add)

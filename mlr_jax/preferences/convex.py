@@ -9,9 +9,10 @@ from jaxtyping import Array
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.numerics import epsilon, float_dtype
 from mlr_jax.kernels.branches import over_blocks
+from mlr_jax.preferences.diagonal import FeatureDiagonal
 from mlr_jax.preferences.dual import Dual
 from mlr_jax.preferences.learner import Beliefs
-from mlr_jax.preferences.primal import Diagonal, Primal
+from mlr_jax.preferences.primal import Primal
 from mlr_jax.preferences.refitting import Log, Refitted, RefittingLearner, take_block
 from mlr_jax.preferences.rows import Form, Rows, design_rows, flat, newton_rows
 
@@ -141,4 +142,4 @@ class ConvexLearner(RefittingLearner):
         if self._is_exact:
             return Dual(ridge, lambda first, second: self.model.gram(basis, first, second) + 1)
         size = jax.eval_shape(self.model.embed, basis, jnp.zeros(self.spec.dim, float_dtype())).size
-        return (Diagonal if diagonal else Primal)(ridge, lambda features: features, size)
+        return FeatureDiagonal(ridge) if diagonal else Primal(ridge, lambda features: features, size)

@@ -10,11 +10,12 @@ from jaxtyping import Array
 
 from mlr_jax.core.numerics import as_float
 from mlr_jax.kernels import ntk
-from mlr_jax.models.networks import Start, centred_output, initial_output, start_network
+from mlr_jax.models.networks import Start, initial_output, start_network
 from mlr_jax.models.training import Objective
+from mlr_jax.preferences.diagonal import GradientDiagonal
 from mlr_jax.preferences.dual import Dual, DualThenPrimal
 from mlr_jax.preferences.learner import Beliefs
-from mlr_jax.preferences.primal import Diagonal, Primal
+from mlr_jax.preferences.primal import Primal
 from mlr_jax.preferences.refitting import Log, Refitted, RefittingLearner
 from mlr_jax.preferences.rows import Form, Rows, design_rows, newton_rows
 
@@ -63,7 +64,7 @@ class NetworkLearner(RefittingLearner):
             return Primal(prior, features, self.model.features)
         size = sum(leaf.size for leaf in jax.tree.leaves(basis.start.params))
         if self.recipe.diagonal:
-            return Diagonal(prior, features, size)
+            return GradientDiagonal(prior)
         dual, primal = Dual(prior, ntk.factor_gram), Primal(prior, features, size)
         crossover = size // self.likelihood.rows
         if crossover >= self.spec.rounds:
@@ -99,9 +100,8 @@ class NetworkLearner(RefittingLearner):
     def refit(self, state: Refitted, step: Array) -> tuple[Any, Array]:
         (start, key_data), log, fit = state.basis, state.log, state.fit
 
-        def losses(params: Any, rows: Array) -> Array:
-            inputs = log.inputs[:, rows].reshape(-1, log.inputs.shape[-1])
-            utilities = jax.vmap(partial(centred_output, self.model.network, start, params))(inputs)
+        def losses(network: Any, rows: Array) -> Array:
+            utilities = network(log.inputs[:, rows].reshape(-1, log.inputs.shape[-1]))
             return jax.vmap(self.likelihood.loss, (1, 0))(
                 utilities.reshape(-1, rows.size), log.outcomes[rows]
             )
@@ -111,7 +111,7 @@ class NetworkLearner(RefittingLearner):
         )
         objective = Objective(losses, log.count, start.gradient_norm**2 * self.recipe.ridge / 2, centre)
         (params, moments), stable = self.model.train(
-            objective, (fit.params, fit.moments), self.model.draw_batches(key_data, step)
+            objective, start, (fit.params, fit.moments), self.model.draw_batches(key_data, step)
         )
         widths, ok = self.form(state.basis).rebuild(
             fit.widths, lambda *block: self._rows(start, params, *log.block(*block)), log.count

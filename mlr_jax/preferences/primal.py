@@ -1,4 +1,4 @@
-"""V as a p x p matrix, or as its diagonal."""
+"""V as a p x p matrix."""
 
 import dataclasses
 from collections.abc import Callable
@@ -14,22 +14,18 @@ from mlr_jax.kernels import least_squares
 from mlr_jax.kernels.branches import over_blocks
 from mlr_jax.kernels.least_squares import Bank
 from mlr_jax.preferences.learner import Beliefs
-from mlr_jax.preferences.rows import Form, Rows
+from mlr_jax.preferences.rows import Form, Rows, flat
 
 
 @dataclasses.dataclass(frozen=True)
-class _Explicit(Form):
-    """`features(tangent)` gives one point's `size` features."""
+class Primal(Form):
+    """A square root S of V^-1, which grows by rank-one steps between rebuilds.
+
+    `features(tangent)` gives one point's `size` features.
+    """
 
     features: Callable[[Any], Array]
     size: int
-
-    def _inputs(self, rows: Rows) -> Float[Array, "rows*n size"]:
-        return rows.contrast(jax.vmap(jax.vmap(self.features))(rows.tangents))
-
-
-class Primal(_Explicit):
-    """A square root S of V^-1, which grows by rank-one steps between rebuilds."""
 
     @property
     def block(self) -> int:
@@ -75,25 +71,6 @@ class Primal(_Explicit):
         mean = einsum("kp,p->k", features, state.theta[0])
         return Beliefs.of_whitened(mean, einsum("kp,pq->kq", features, state.factor))
 
-
-class Diagonal(_Explicit):
-    """V's diagonal alone. It regresses nothing, so its means are 0."""
-
-    def empty(self, one: Rows, capacity: int) -> Array:
-        return jnp.full(self.size, as_float(self.ridge))
-
-    def add(self, state: Array, rows: Rows, wanted: Array) -> tuple[Array, Array]:
-        grown = state + (self._inputs(rows) ** 2).sum(axis=0)
-        ok = jnp.isfinite(grown.sum())
-        return jnp.where(ok, grown, state), ok
-
-    def rebuild(self, state: Array, rows_of: Callable[[Array, int], Rows], count: Array) -> tuple[Any, Array]:
-        def add_block(block: Array, total: Array) -> Array:
-            return total + (self._inputs(rows_of(block, self.block)) ** 2).sum(axis=0)
-
-        total = over_blocks(count, self.block, add_block, jnp.full_like(state, self.ridge))
-        return total, jnp.isfinite(total.sum())
-
-    def believe(self, state: Array, tangents: Any) -> Beliefs:
-        whitened = jax.vmap(self.features)(tangents) * jax.lax.rsqrt(state)[None, :]
-        return Beliefs.of_whitened(jnp.zeros_like(whitened[:, 0]), whitened)
+    def _inputs(self, rows: Rows) -> Float[Array, "rows*n size"]:
+        features = jax.vmap(self.features)(flat(rows.tangents))
+        return rows.contrast(features.reshape(*rows.weights.shape[1:], self.size))

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -30,7 +31,13 @@ class Rows(NamedTuple):
     targets: Float[Array, "rows n"]
 
     def contrast(self, values: Float[Array, "arms n size"]) -> Float[Array, "rows*n size"]:
-        return (self.weights[..., None] * values[None]).sum(axis=1).reshape(-1, values.shape[-1])
+        return weighted_sum(self.weights[..., None], values[None], 1).reshape(-1, values.shape[-1])
+
+
+def weighted_sum(weights: Array, values: Array, axis: int) -> Array:
+    """The sum of their product along a short axis. Spelled out, it is many times faster than a reduction."""
+    pairs = zip(jnp.unstack(weights, axis=axis), jnp.unstack(values, axis=axis), strict=True)
+    return functools.reduce(jnp.add, (weight * value for weight, value in pairs))
 
 
 def flat(tangents: Any) -> Any:
@@ -60,11 +67,11 @@ def newton_rows(
     """
     contrasts, score, curvature = jax.vmap(likelihood.expand, (1, 0), -1)(utilities, outcomes)
     if cautious:
-        gaps = (contrasts * utilities[None]).sum(axis=1)
+        gaps = weighted_sum(contrasts, utilities[None], 1)
         curvature = jnp.maximum(curvature, abs(score) / (abs(gaps) + _OVERSHOOT))
     root = jnp.sqrt(jnp.maximum(curvature, _LEAST_CURVATURE))
     weights = jnp.where(used[None, None, :], root[:, None, :] * contrasts, 0)
-    targets = (weights * fitted[None]).sum(axis=1) + score / root
+    targets = weighted_sum(weights, fitted[None], 1) + score / root
     return Rows(tangents, weights, jnp.where(used[None, :], targets, 0))
 
 
