@@ -44,6 +44,8 @@ from mlr_jax.models.ntk import NTK
 from mlr_jax.models.oracle import Oracle
 from mlr_jax.report.result import Result
 from mlr_jax.report.storage import load
+from mlr_jax.rlhf.reward_model import RewardModel
+from mlr_jax.rlhf.rewards import Rewards
 from mlr_jax.sweep.rounds import Round, replay
 from mlr_jax.sweep.trial import Trial
 
@@ -99,6 +101,8 @@ __all__ = [
     "RankingBandit",
     "RankingSpec",
     "Result",
+    "RewardModel",
+    "Rewards",
     "Round",
     "Sample",
     "Scene",

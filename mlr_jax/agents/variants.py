@@ -1,17 +1,24 @@
 """The fits and constants that go with the dueling and binary rules (Verma, Dai, Lin, Jaillet and Low)."""
 
-from typing import Any
+import math
+from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
 
 from mlr_jax.agents.utility import UtilityAgent
 from mlr_jax.core.config import part, real
+from mlr_jax.core.errors import InputError
 from mlr_jax.core.model import Model
+from mlr_jax.core.numerics import float_dtype
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.models.networks import MLP
 from mlr_jax.models.neural import Neural
+from mlr_jax.preferences.dimension import log_determinant
 from mlr_jax.preferences.learner import Recipe
+from mlr_jax.preferences.refitting import RefittingLearner
 
 # The paper gives the network. It names no optimiser and refits in every round, so the rest is our choice.
 _PAPER_NETWORK = Neural(MLP((50, 50), "relu"), learning_rate=0.01, steps=50, batch=None, features=None)
@@ -94,6 +101,21 @@ class Theory(UtilityAgent):
     def nu(self) -> Array:
         beta = jnp.sqrt(self.effective_dimension + 2 * jnp.log(1 / self.delta)) / self.kappa
         return (beta + self.norm * jnp.sqrt(self.ridge / self.kappa) + 1) * jnp.sqrt(self.kappa / self.ridge)
+
+    def for_contexts(self, contexts: Float[ArrayLike, "rounds arms dim"], seed: int = 0) -> Self:
+        """A copy with the effective dimension of these arms. `seed` draws the initial weights."""
+        contexts = np.asarray(contexts, float_dtype())
+        if contexts.ndim != 3 or contexts.size == 0 or not np.isfinite(contexts).all():
+            raise InputError(f"contexts must be finite, with shape (rounds, arms, dim); got {contexts.shape}")
+        rounds, arms, dim = contexts.shape
+        length = math.sqrt(dim * np.square(contexts).mean(dtype=float)) or 1
+        spec = BanditSpec(arms, dim, rounds * arms, feedback=self.accepts[0], feature_norm=length)
+        learner = self.replace(widths="full").learner(spec)
+        if not isinstance(learner, RefittingLearner) or self.has_own_parameters(spec):
+            raise InputError(
+                "the effective dimension needs features, a kernel or a network that all arms share"
+            )
+        return self.replace(effective_dimension=log_determinant(learner, jax.random.key(seed), contexts))
 
     def recipe(self) -> Recipe:
         return Recipe(self.ridge, self.ridge / self.kappa, network_form="theory")

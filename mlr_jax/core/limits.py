@@ -28,3 +28,11 @@ def refuse_large_state(owner: str, state: Any) -> None:
     refuse_above(
         MAX_STATE_BYTES, count_bytes(state), f"one seed of {owner}", "use fewer features, arms or levels"
     )
+
+
+def refuse_past_capacity(owner: str, rounds: int, capacity: int) -> None:
+    if rounds > capacity:
+        raise InputError(
+            f"{owner} keeps its samples and has a capacity of {capacity:,}, but the horizon is "
+            f"{rounds:,} rounds; run fewer rounds, or raise its capacity"
+        )

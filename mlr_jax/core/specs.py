@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from mlr_jax.core.config import Config, as_number, checked, choice, flag, real, size
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.numerics import as_float, einsum, epsilon
+from mlr_jax.core.numerics import as_float, einsum, epsilon, is_traced
 from mlr_jax.core.observations import Arms, Context, Observation, Point, Sample
 from mlr_jax.core.status import Code, first_fault
 
@@ -90,7 +90,7 @@ class BanditSpec(Spec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.feedback != "reward" and tuple(self.reward_range) != (0.0, 1.0):
+        if self.feedback != "reward" and not is_traced(self.reward_range) and self.reward_range != (0, 1):
             raise InputError(f"BanditSpec: {self.feedback} feedback needs reward_range=(0, 1)")
 
     @property

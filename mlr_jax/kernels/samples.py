@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int32
 
-from mlr_jax.core.errors import InputError
+from mlr_jax.core.limits import refuse_past_capacity
 from mlr_jax.core.status import Code, first_fault
 
 
@@ -20,11 +20,7 @@ class Samples(struct.PyTreeNode):
     @classmethod
     def empty(cls, owner: str, rounds: int, capacity: int, dim: int, dtype: jnp.dtype) -> "Samples":
         """Room for one sample a round. A horizon past the owner's capacity is refused."""
-        if rounds > capacity:
-            raise InputError(
-                f"{owner} keeps its samples and has a capacity of {capacity:,}, but the horizon is "
-                f"{rounds:,} rounds; run fewer rounds, or raise its capacity"
-            )
+        refuse_past_capacity(owner, rounds, capacity)
         column = jnp.zeros(rounds, dtype)
         return cls(jnp.zeros((rounds, dim), dtype), column, column, column.astype(jnp.int32), jnp.int32(0))
 

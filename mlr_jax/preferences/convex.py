@@ -107,8 +107,8 @@ class ConvexLearner(RefittingLearner):
             return newton, utilities + share * moves, largest, ok, steps + 1
 
         def unfinished(carry: Any) -> Array:
-            *_, largest, ok, steps = carry
-            return ok & (largest > tolerance) & (steps < _MOST_NEWTON_STEPS)
+            *_, largest, _, steps = carry
+            return (largest > tolerance) & (steps < _MOST_NEWTON_STEPS)
 
         # The last step is taken whole, and leaves an error near the square of this.
         tolerance, (newton, widths) = epsilon() ** 0.25, state.fit

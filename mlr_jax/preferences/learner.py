@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.core.specs import BanditSpec
+from mlr_jax.core.status import earliest, first_fault
 from mlr_jax.kernels.likelihoods import Likelihood
 
 
@@ -90,3 +91,15 @@ class Learner(struct.PyTreeNode, abc.ABC):
     @abc.abstractmethod
     def update(self, state: Any, comparison: Comparison, step: Array) -> tuple[Any, Array]:
         """The new state and a status code. A comparison that is not accepted must change nothing."""
+
+    def fit_all(
+        self, key: Array, state: Any, inputs: Float[Array, "arms rounds dim"], outcomes: Array, count: Array
+    ) -> tuple[Any, Array]:
+        """Learn from the first `count` comparisons of a log alone. `state` is a warm start, or None."""
+
+        def add(step: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
+            comparison = Comparison(inputs[:, step], outcomes[step], jnp.bool_(True), jnp.bool_(True))
+            state, code = self.update(carry[0], comparison, step)
+            return state, earliest(carry[1], code)
+
+        return jax.lax.fori_loop(jnp.int32(0), count, add, (self.init(key), first_fault()))

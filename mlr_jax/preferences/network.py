@@ -118,6 +118,9 @@ class NetworkLearner(RefittingLearner):
         )
         return NetworkFit(params, moments, widths), stable & ok
 
+    def first_tangents(self, basis: NetworkBasis, inputs: Any) -> list[ntk.Factor]:
+        return self.linearise(basis.start, basis.start.params, self.encode(basis, inputs))[1]
+
     def linearise(self, start: Start, params: Any, encoded: Array) -> tuple[Array, list[ntk.Factor]]:
         """The utilities of some points, and the factors of their features."""
         network = self.model.network

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int32
 
-from mlr_jax.core.errors import InputError
+from mlr_jax.core.limits import refuse_past_capacity
 from mlr_jax.core.numerics import choose, float_dtype
 from mlr_jax.core.status import Code, first_fault
 from mlr_jax.kernels.branches import refit_is_due, seed_by_seed, when
@@ -18,7 +18,7 @@ from mlr_jax.preferences.rows import Form
 
 
 class Log(struct.PyTreeNode):
-    """Useful comparisons, in the order in which they came. Rows past `count` are zeros."""
+    """Useful comparisons, in the order in which they came. Rows past `count` are finite and unused."""
 
     inputs: Float[Array, "arms room size"]
     outcomes: Float[Array, "room"]
@@ -97,12 +97,25 @@ class RefittingLearner(Learner):
         fit, ok = when(due & comparison.accepted & ~full & absorbed, refit, (fit, absorbed))
         return state.replace(fit=fit), first_fault((full, Code.BUFFER_FULL), (~ok, Code.FIT_FAILED))
 
+    def fit_all(
+        self, key: Array, state: Any, inputs: Array, outcomes: Array, count: Array
+    ) -> tuple[Any, Array]:
+        state = self.init(key) if state is None else state
+        encoded = jax.vmap(self.encode, (None, 0))(state.basis, inputs)
+        log = Log(
+            state.log.inputs.at[:, : outcomes.size].set(encoded),
+            state.log.outcomes.at[: outcomes.size].set(outcomes),
+            count,
+        )
+        fit, ok = self.refit(state.replace(log=log), jnp.int32(0))
+        return Refitted(state.basis, log, fit), first_fault((~ok, Code.FIT_FAILED))
+
+    def first_tangents(self, basis: Any, inputs: Any) -> Any:
+        """The tangents of some points before anything is learned."""
+        return self.encode(basis, inputs)
+
     def refuse_long_horizon(self) -> None:
-        if self.spec.rounds > self.model.capacity:
-            raise InputError(
-                f"{type(self.model).__name__} keeps its samples and has a capacity of {self.model.capacity:,}, "
-                f"but the horizon is {self.spec.rounds:,} rounds; run fewer rounds, or raise its capacity"
-            )
+        refuse_past_capacity(type(self.model).__name__, self.spec.rounds, self.model.capacity)
 
 
 @seed_by_seed

@@ -1,0 +1,1 @@
+"""Reward models from logged comparisons, as in section 4 of the neural dueling bandits paper."""
