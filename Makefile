@@ -9,7 +9,7 @@ demo: .venv/.has-core
 		--rounds 10000 --seeds 256 --out results/demo-$$(date +%Y%m%d-%H%M%S)
 
 test: .venv/.has-test
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist loadgroup
 
 lint: .venv/.has-lint .venv/.has-test
 	$(BIN)/ruff check .

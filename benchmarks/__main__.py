@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import model_speed, oracle_error, regret, speed, steps
+from benchmarks import duels, figures, llmfao, model_speed, oracle_error, regret, speed, steps
 from benchmarks.tables import print_machine
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -13,7 +13,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 Quick = Annotated[bool, typer.Option("--quick", help="Tiny sizes, only to check that it runs.")]
 Seed = Annotated[int, typer.Option(help="The root of all draws. The defaults were chosen at 1000.")]
 Data = Annotated[
-    Path, typer.Option(exists=True, file_okay=False, help=f"A folder with {', '.join(regret.TABLES)}.")
+    Path,
+    typer.Option(exists=True, file_okay=False, help="A folder with the files that docs/benchmarks.md names."),
 ]
 
 
@@ -66,6 +67,40 @@ def models_command(quick: Quick = False) -> None:
     print_machine()
     model_speed.against_baselines(quick)
     model_speed.growth(quick)
+
+
+@app.command("figures")
+def figures_command(
+    numbers: Annotated[list[int] | None, typer.Argument(min=1, max=8, help="By default, all eight.")] = None,
+    out: Annotated[Path, typer.Option(file_okay=False, help="Where the pictures go.")] = Path(
+        "results/figures"
+    ),
+    defaults: Annotated[bool, typer.Option("--defaults", help="Our defaults in place of .paper().")] = False,
+    quick: Quick = False,
+    seed: Seed = 0,
+) -> None:
+    """Redraw the neural dueling bandits paper's Figures 1 to 8."""
+    figures.redraw(numbers or range(1, 9), out, defaults, quick, seed)
+
+
+@app.command("duels")
+def duels_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
+    """The default dueling and binary agents' regret against the paper's variant."""
+    duels.against_paper(quick, seed)
+    duels.other_problems(data, quick, seed)
+
+
+@app.command("duel-speed")
+def duel_speed_command(quick: Quick = False) -> None:
+    """NDB-UCB against PyTorch, and the full V against the diagonal."""
+    print_machine()
+    duels.speed(quick)
+
+
+@app.command("rlhf")
+def rlhf_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
+    """Reward models on human comparisons, and chosen pairs against random ones."""
+    llmfao.reward_models(data, quick, seed)
 
 
 if __name__ == "__main__":

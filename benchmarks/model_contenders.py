@@ -18,6 +18,12 @@ def torch_neural_ucb(agent: str, dim: int, arms: int, rounds: int, seeds: int) -
     return lambda: np.array([play(mlr.parse(agent)[0], dim, arms, rounds, seed) for seed in range(seeds)])
 
 
+def torch_ndb(agent: str, dim: int, arms: int, rounds: int, seeds: int) -> Work:
+    from benchmarks.baselines.torch_ndb import play
+
+    return lambda: np.array([play(mlr.parse(agent)[0], dim, arms, rounds, seed) for seed in range(seeds)])
+
+
 def ntk_gram(points: int, explicit: bool) -> Work:
     """Gives the Gram matrix's diagonal."""
     network, inputs = mlr.MLP((256, 256)), jax.random.normal(jax.random.key(0), (points, 16))

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 import mlr_jax as mlr
-from benchmarks import contenders, model_contenders, regret
+from benchmarks import contenders, duels, figures, llmfao, model_contenders, regret
 from benchmarks.__main__ import app
 
 
@@ -31,11 +31,34 @@ def test_the_model_baselines_compute_what_the_library_does():
         np.testing.assert_allclose(work(count, True)(), work(count, False)(), rtol=1e-3)
 
 
-@pytest.mark.parametrize("command", ["speed", "scaling", "steps", "noise", "tables", "nonlinear", "models"])
-def test_each_benchmark_prints_a_table(command, tmp_path, monkeypatch):
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    """Small stand-ins for the real tables."""
     monkeypatch.setattr(regret, "TABLES", {"small.csv": "y"})
     (tmp_path / "small.csv").write_text("x,y\n" + "1,a\n2,b\n" * 10)
-    data = ["--data", str(tmp_path)] if command == "tables" else []
-    finished = CliRunner().invoke(app, [command, "--quick", *data], catch_exceptions=False)
+    (tmp_path / duels.WINE).write_text("x;quality\n1;5\n2;7\n")
+    answers = [f"{prompt},{model},{'word ' * 3**model}" for prompt in range(4) for model in range(4)]
+    judged = [f"{prompt},{x},{y},right" for prompt in range(4) for x in range(4) for y in range(x + 1, 4)]
+    (tmp_path / llmfao.FILES[0]).write_text(
+        "\n".join(["prompt,model_x,model_y,winner", *judged, "0,0,1,tie", "1,0,1,tie"])
+    )
+    (tmp_path / llmfao.FILES[1]).write_text("\n".join(["prompt,model,result", *answers]))
+    return str(tmp_path)
+
+
+@pytest.mark.parametrize("command", [command.name for command in app.registered_commands])
+def test_each_benchmark_prints_a_table(command, data):
+    options = {"figures": ["3", "--out", data]} | dict.fromkeys(["tables", "duels", "rlhf"], ("--data", data))
+    finished = CliRunner().invoke(
+        app, [command, "--quick", *options.get(command, [])], catch_exceptions=False
+    )
     assert finished.output.count("\n| ") >= 2
     assert "nan" not in finished.output
+
+
+@pytest.mark.parametrize("number", range(1, 9))
+def test_each_figure_pairs_agents_with_problems_that_they_can_play(number):
+    curves = [curve for panel in figures.panels(number, defaults=False) for curve in panel.curves.values()]
+    assert len(curves) == len(set(curves)) >= 10
+    for agent, env in curves:
+        agent.validate(env.spec(1000))

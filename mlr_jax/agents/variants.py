@@ -22,6 +22,9 @@ from mlr_jax.preferences.refitting import RefittingLearner
 
 # The paper gives the network. It names no optimiser and refits in every round, so the rest is our choice.
 _PAPER_NETWORK = Neural(MLP((50, 50), "relu"), learning_rate=0.01, steps=50, batch=None, features=None)
+_PRACTICAL_NETWORK = Neural(
+    MLP((24,), "softabs"), learning_rate=0.08, refit_every=None, steps=30, features=256
+)
 
 
 class Laplace(UtilityAgent):
@@ -37,7 +40,7 @@ class Laplace(UtilityAgent):
 
 
 class Practical(Laplace):
-    model: Model = part(Model, Neural(MLP((32,)), learning_rate=0.02, refit_every=None, steps=20))
+    model: Model = part(Model, _PRACTICAL_NETWORK)
     ridge: float = real(0.02, above=0)
 
 

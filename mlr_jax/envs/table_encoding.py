@@ -191,7 +191,8 @@ def _refuse_totals(column: pd.Series) -> None:
     totals = column.str.casefold().str.fullmatch(r"(grand |sub)?totals?:?|sum:?")
     if (totals := totals & ~column.duplicated(keep=False)).any():
         raise InputError(
-            f"column {column.name!r}: {_first_cell(column, totals)}, so it looks like a row of totals; remove it"
+            f"column {column.name!r}: {_first_cell(column, totals)}, so it looks like a row of totals; "
+            "remove it"
         )
 
 

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from jax.custom_batching import custom_vmap, sequential_vmap
 from jaxtyping import Array
 
-_REFITS_PER_DOUBLING = 32
+_REFITS_PER_DOUBLING = 16
 
 
 def when(condition: Any, function: Callable[[Any], Any], state: Any) -> Any:
-    """`function(state)` if the condition holds. It works in place, and is skipped unless some seed needs it."""
+    """`function(state)` if the condition holds. It works in place, and runs only if some seed needs it."""
     return jax.lax.fori_loop(0, jnp.where(condition, 1, 0), lambda _, state: function(state), state)
 
 

@@ -16,7 +16,13 @@ from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.kernels import ntk
 
-_ACTIVATIONS = {"relu": nn.relu, "gelu": nn.gelu, "tanh": nn.tanh, "sin": jnp.sin}
+_ACTIVATIONS = {
+    "relu": nn.relu,
+    "gelu": nn.gelu,
+    "tanh": nn.tanh,
+    "sin": jnp.sin,
+    "softabs": lambda x: jnp.sqrt(1 + x * x),
+}
 
 
 @register
@@ -27,7 +33,7 @@ class MLP(nn.Module):
 
     Args:
         widths: The hidden layers' widths. The last must be even.
-        activation: "gelu", "relu", "tanh" or "sin".
+        activation: "gelu", "relu", "tanh", "sin" or "softabs", which is sqrt(1 + x^2).
     """
 
     widths: tuple[int, ...] = (64,)

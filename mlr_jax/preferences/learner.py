@@ -71,7 +71,7 @@ class Recipe(struct.PyTreeNode):
     slope: bool = struct.field(pytree_node=False, default=False)
     diagonal: bool = struct.field(pytree_node=False, default=False)
     refit_every: int | None = struct.field(pytree_node=False, default=None)
-    network_form: str = struct.field(pytree_node=False, default="normalised")
+    network_form: str = struct.field(pytree_node=False, default="practical")
 
 
 class Learner(struct.PyTreeNode, abc.ABC):

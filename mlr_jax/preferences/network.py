@@ -19,6 +19,13 @@ from mlr_jax.preferences.primal import Primal
 from mlr_jax.preferences.refitting import Log, Refitted, RefittingLearner
 from mlr_jax.preferences.rows import Form, Rows, design_rows, newton_rows
 
+# Decay towards 0 makes a network use few units, and so learn fast. All the way to 0, a deep one can die.
+_CENTRES = {"practical": 0.25, "theory": 1, "paper": 0}
+# With this divisor, one ridge suits both a network and features of unit length.
+_GRADIENT_NORM = 5
+# A lopsided duel has almost no slope. Without a floor it would leave its width as it was, and be repeated.
+_LEAST_SLOPE = 0.015
+
 
 class NetworkBasis(NamedTuple):
     start: Start
@@ -34,11 +41,11 @@ class NetworkFit(NamedTuple):
 class NetworkLearner(RefittingLearner):
     """For `Neural`. Features are gradients over c, and a refit recomputes them for all past comparisons.
 
-    | `network_form` | inputs | c | gradients at | penalty |
+    | `network_form` | inputs | c | gradients at | penalty, over c^2 ridge / 2 |
     |---|---|---|---|---|
-    | "normalised" | rescaled | their initial length | the current weights | c^2 ridge |theta - theta_0|^2 / 2 |
-    | "theory" | as given | sqrt(width) | the initial weights | the same |
-    | "paper" | as given | 1 | the current weights | ridge |theta|^2 / 2 |
+    | "practical" | over their typical length | 5 | the current weights | |theta - theta_0 / 4|^2 |
+    | "theory" | as given | sqrt(width) | the initial weights | |theta - theta_0|^2 |
+    | "paper" | as given | 1 | the current weights | |theta|^2 |
 
     A full V that is weighted by the slope also takes Newton steps on the linearised network between refits.
     """
@@ -48,10 +55,15 @@ class NetworkLearner(RefittingLearner):
         start_key, batch_key = jax.random.split(key)
         sketched = None if self.recipe.diagonal else self.model.features
         start = start_network(start_key, self.model.network, self.spec, sketched)
-        if self.recipe.network_form != "normalised":
-            width = max(leaf.shape[-1] for leaf in jax.tree.leaves(start.params) if leaf.ndim)
-            divisor = math.sqrt(width) if self.recipe.network_form == "theory" else 1
-            start = start._replace(input_scale=as_float(1), gradient_norm=as_float(divisor))
+        leaves, form = jax.tree.leaves(start.params), self.recipe.network_form
+        width = max(leaf.shape[-1] for leaf in leaves if leaf.ndim)
+        start = start._replace(
+            input_scale=as_float(1 / self.spec.feature_norm if form == "practical" else 1),
+            gradient_norm=as_float(
+                {"practical": _GRADIENT_NORM, "theory": math.sqrt(width), "paper": 1}[form]
+            ),
+            sketch=start.sketch if sum(leaf.size for leaf in leaves) > (sketched or 0) else None,
+        )
         return NetworkBasis(start, jax.random.bits(batch_key, (2,), jnp.uint32))
 
     def encode(self, basis: NetworkBasis, inputs: Array) -> Array:
@@ -91,7 +103,8 @@ class NetworkLearner(RefittingLearner):
         if self.recipe.slope:
             fitted = form.believe(fit.widths, tangents).mean[:, None]
             utilities = outputs[:, None] + fitted
-            rows = newton_rows(self.likelihood, stacked, wanted[None], outcome[None], utilities, fitted, True)
+            data = stacked, wanted[None], outcome[None], utilities, fitted
+            rows = newton_rows(self.likelihood, *data, cautious=True, least=_LEAST_SLOPE)
         else:
             rows = design_rows(self.likelihood, stacked, wanted[None])
         widths, ok = form.add(fit.widths, rows, wanted)
@@ -106,9 +119,7 @@ class NetworkLearner(RefittingLearner):
                 utilities.reshape(-1, rows.size), log.outcomes[rows]
             )
 
-        centre = (
-            jax.tree.map(lambda _: 0, start.params) if self.recipe.network_form == "paper" else start.params
-        )
+        centre = jax.tree.map(lambda leaf: _CENTRES[self.recipe.network_form] * leaf, start.params)
         objective = Objective(losses, log.count, start.gradient_norm**2 * self.recipe.ridge / 2, centre)
         (params, moments), stable = self.model.train(
             objective, start, (fit.params, fit.moments), self.model.draw_batches(key_data, step)
@@ -142,5 +153,7 @@ class NetworkLearner(RefittingLearner):
         )
         if not self.recipe.slope:
             return design_rows(self.likelihood, tangents, used)
-        rows = newton_rows(self.likelihood, tangents, used, outcomes, utilities, utilities)
+        rows = newton_rows(
+            self.likelihood, tangents, used, outcomes, utilities, utilities, least=_LEAST_SLOPE
+        )
         return rows._replace(targets=jnp.zeros_like(rows.targets))

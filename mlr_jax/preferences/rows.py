@@ -59,6 +59,7 @@ def newton_rows(
     utilities: Float[Array, "arms n"],
     fitted: Float[Array, "arms n"],
     cautious: bool = False,
+    least: float = _LEAST_CURVATURE,
 ) -> Rows:
     """Rows whose squared error is the loss, to second order about `utilities`.
 
@@ -69,7 +70,7 @@ def newton_rows(
     if cautious:
         gaps = weighted_sum(contrasts, utilities[None], 1)
         curvature = jnp.maximum(curvature, abs(score) / (abs(gaps) + _OVERSHOOT))
-    root = jnp.sqrt(jnp.maximum(curvature, _LEAST_CURVATURE))
+    root = jnp.sqrt(jnp.maximum(curvature, least))
     weights = jnp.where(used[None, None, :], root[:, None, :] * contrasts, 0)
     targets = weighted_sum(weights, fitted[None], 1) + score / root
     return Rows(tangents, weights, jnp.where(used[None, :], targets, 0))

@@ -119,7 +119,7 @@ def test_the_default_weights_v_by_the_slope_and_steps_between_refits(x64):
     gaps, rows = outputs[:, 0] - outputs[:, 1], (past[:, 0] - past[:, 1]) / float(start.gradient_norm)
     features /= float(start.gradient_norm)
     assert 0 < abs(gaps[-1]) < 1  # too small to make the last step a cautious one
-    matrix = reference.design(rows, 0.2, reference.slope(gaps))
+    matrix = reference.design(rows, 0.2, np.maximum(reference.slope(gaps), 0.015))
     means += features @ np.linalg.solve(matrix, rows[-1] * (WINS[-1] - special.expit(gaps[-1])))
     _, expected = reference.challenger_bounds(means, features, matrix, 0.7)
     np.testing.assert_allclose(decide(agent, state).scores, expected, rtol=1e-6)

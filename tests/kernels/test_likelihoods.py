@@ -42,5 +42,5 @@ def test_a_huge_surprise_keeps_its_digits_in_float32():
 def test_growing_gaps_keep_the_total_work_of_refits_linear():
     rounds = np.arange(1, 100_001, dtype=np.int32)
     due = rounds[np.asarray(refit_is_due(rounds, None))]
-    assert (np.diff(due) <= np.maximum(1, due[:-1] / 32)).all()
-    assert due.sum() < 70 * 100_000
+    assert (np.diff(due) <= np.maximum(1, due[:-1] / 16)).all()
+    assert due.sum() < 35 * 100_000

@@ -38,7 +38,7 @@ class GLMTS(Laplace, SampledArm):
     """Draw one theta from N(theta_hat, bonus^2 H^-1), where H is the loss's curvature (Kveton and others).
 
     Args:
-        bonus: The spread of the draw; 1 is the Laplace posterior. The other arguments are those of `LinDBUCB`.
+        bonus: The spread of the draw; 1 is the Laplace posterior. The others are those of `LinDBUCB`.
     """
 
     def deviation(self, key: Array, beliefs: Beliefs) -> Array:

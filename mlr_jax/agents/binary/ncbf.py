@@ -32,7 +32,7 @@ class NCBFUCB(Practical, OptimisticArm):
         bonus: nu, the multiplier of sigma.
     """
 
-    bonus: float = real(1.0, at_least=0)
+    bonus: float = real(0.6, at_least=0)
 
     paper = PaperNCBFUCB
     theory = TheoryNCBFUCB
@@ -55,7 +55,7 @@ class NCBFTS(Practical, SampledArm):
     The arguments are those of `NCBFUCB`.
     """
 
-    bonus: float = real(0.5, at_least=0)
+    bonus: float = real(0.3, at_least=0)
 
     paper = PaperNCBFTS
     theory = TheoryNCBFTS

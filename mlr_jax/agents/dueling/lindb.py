@@ -24,4 +24,4 @@ class LinDBUCB(Textbook, OptimisticChallenger):
 
 @register
 class LinDBTS(Textbook, SampledChallenger):
-    """As `LinDBUCB`, but each challenger's score is an independent Gaussian draw with that bonus as spread."""
+    """As `LinDBUCB`, but each challenger's score is its own Gaussian draw with that bonus as spread."""

@@ -2,7 +2,6 @@
 
 from mlr_jax.agents.dueling.challenger import OptimisticChallenger, SampledChallenger
 from mlr_jax.agents.variants import Paper, Practical, Theory
-from mlr_jax.core.config import real
 from mlr_jax.core.registry import register, register_as
 
 
@@ -32,8 +31,6 @@ class NDBUCB(Practical, OptimisticChallenger):
         bonus: nu, the multiplier of sigma.
     """
 
-    bonus: float = real(1.0, at_least=0)
-
     paper = PaperNDBUCB
     theory = TheoryNDBUCB
 
@@ -54,8 +51,6 @@ class NDBTS(Practical, SampledChallenger):
 
     The arguments are those of `NDBUCB`.
     """
-
-    bonus: float = real(1.0, at_least=0)
 
     paper = PaperNDBTS
     theory = TheoryNDBTS
