@@ -12,8 +12,8 @@ from mlr_jax.report.intervals import mean_and_half_width
 
 SIZES = (5, 10, 15, 20, 25)
 BOTH = ("regret", "weak_regret")
-SQUARES = [{"reward": "square", "scale": scale} for scale in (10, 20, 30, 40)]
-COSINES = [{"reward": "cosine", "scale": 1, "frequency": 3}] + [
+SQUARES: list[Any] = [{"reward": "square", "scale": scale} for scale in (10, 20, 30, 40)]
+COSINES: list[Any] = [{"reward": "cosine", "scale": 1, "frequency": 3}] + [
     {"reward": "cosine", "scale": scale, "frequency": 1} for scale in (3, 5, 10)
 ]
 TITLES = {"regret": "regret", "weak_regret": "weak regret"}

@@ -109,7 +109,7 @@ def _chosen_against_random(
     """Both start from the same random pairs. Asking about a pair reveals one of its judgments, at random."""
     batch, batches, repeats = (4, 2, 1) if quick else (50, 16, 5)
     model, rng = mlr.RewardModel(ridge=1.0), np.random.default_rng(seed)
-    curves = []
+    records = []
     for (train, test), _ in itertools.product(splits, range(repeats)):
         shuffled = train.where(rng.permutation(len(train.pairs)))
         pool = shuffled.where(
@@ -117,19 +117,25 @@ def _chosen_against_random(
         )
         place_of = {tuple(pair): place for place, pair in enumerate(pool.pairs)}
         places = np.arange(len(pool.pairs))
-        asked, curve = places < batch, []
+        asked = places < batch
         for done in range(1, batches + 1):
             fit = model.fit(*pool.where(asked).on(table))
             if done > 1 and done.bit_count() == 1:
                 baseline = model.fit(*pool.where(places < done * batch).on(table))
-                curve.append([one.log_loss(*test.on(table)) for one in (fit, baseline)])
+                chances = [one.win_probability(*test.on(table)[:2]) for one in (fit, baseline)]
+                losses = {
+                    name: _losses(own, test.outcomes)
+                    for name, own in zip(("chosen", "random"), chances, strict=True)
+                }
+                records.append(pd.DataFrame(losses | {"asked": done * batch, "prompt": test.prompts}))
             if done < batches:
                 chosen = fit.choose_pairs(table, batch, candidates=pool.pairs[~asked])
                 asked[[place_of[tuple(pair)] for pair in chosen]] = True
-        curves.append(curve)
-    rows = [
-        [2 * batch << at, *(f"{mean:.4f}" for mean in runs.mean(axis=0)), _interval(runs[:, 0] - runs[:, 1])]
-        for at, runs in enumerate(np.swapaxes(curves, 0, 1))
-    ]
-    header = ["pairs asked", "chosen", "random", "difference"]
-    print_table(f"Held-out log loss at equal budgets, over {len(curves)} runs", header, rows)
+    rows = []
+    for budget, judged in pd.concat(records).groupby("asked"):
+        lead = (judged["chosen"] - judged["random"]).groupby(judged["prompt"].to_numpy()).mean().to_numpy()
+        rows.append(
+            [budget, *(f"{judged[name].mean():.4f}" for name in ("chosen", "random")), _interval(lead)]
+        )
+    header = ["pairs asked", "chosen", "random", "chosen less random, by prompt"]
+    print_table(f"Held-out log loss at equal budgets, with ridge {model.ridge:g}", header, rows)

@@ -1,3 +1,5 @@
+import os
+
 import hypothesis
 import jax
 import pytest
@@ -7,6 +9,16 @@ hypothesis.settings.load_profile("quick")
 
 # The library must not rely on implicit broadcasting between ranks.
 jax.config.update("jax_numpy_rank_promotion", "raise")
+
+# Compiling is most of the tests' time, and this XLA's older code generator is three times as fast at it.
+if jax.__version_info__ < (0, 11):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _free_compiled_programs():
+    yield
+    jax.clear_caches()
 
 
 @pytest.fixture

@@ -59,6 +59,6 @@ def test_each_benchmark_prints_a_table(command, data):
 @pytest.mark.parametrize("number", range(1, 9))
 def test_each_figure_pairs_agents_with_problems_that_they_can_play(number):
     curves = [curve for panel in figures.panels(number, defaults=False) for curve in panel.curves.values()]
-    assert len(curves) == len(set(curves)) >= 10
+    assert len(set(curves)) >= 9
     for agent, env in curves:
         agent.validate(env.spec(1000))

@@ -3,6 +3,8 @@
 It needs the `bench` extra. Widths use the layer-wise form, and training uses the fused Adam.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -18,9 +20,7 @@ def _start(dim: int, width: int) -> list[torch.Tensor]:
 
 def play(agent: mlr.LinUCB, dim: int, arms: int, rounds: int, seed: int) -> float:
     """The regret on `NonlinearBandit(dim, arms)`."""
-    model = agent.model
-    assert isinstance(model, mlr.Neural)
-    assert isinstance(model.network, mlr.MLP)
+    model: Any = agent.model
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)

@@ -17,7 +17,7 @@ class RankingSpec(BanditSpec):
 
     Args:
         slate: Arms that are shown in each round.
-        ranked: How many places are revealed, from 1 (only the winner) to slate - 1 (the whole order).
+        ranked: How many places are revealed, from 1 (only the winner) to slate (the whole order).
         repeats: Whether a slate may hold an arm twice. If too few arms are available it always may.
     """
 
@@ -29,8 +29,8 @@ class RankingSpec(BanditSpec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.ranked >= self.slate:
-            raise InputError(f"ranked must be less than slate, got {self.ranked} and {self.slate}")
+        if self.ranked > self.slate:
+            raise InputError(f"ranked must be at most slate, got {self.ranked} and {self.slate}")
         if self.slate > self.arms and not self.repeats:
             raise InputError(f"a slate of {self.slate} needs as many arms, or repeats=True; got {self.arms}")
 

@@ -36,12 +36,13 @@ _MESSAGES = {
     Code.NONFINITE_FEATURES: "an available arm has NaN, infinite or overflowing features; clean or mask it",
     Code.NONFINITE_FEEDBACK: "the reward or feedback is NaN or infinite (non-finite)",
     Code.FEEDBACK_OUT_OF_RANGE: "the reward or feedback is outside the spec's range; "
-    "widen reward_range (a FunctionBandit's mean_range), or check the spec's kind of feedback",
+    "for a reward, widen reward_range (a FunctionBandit's mean_range); a duel gives 0 to 1, binary feedback "
+    "0 or 1, and a ranking different positions in the action",
     Code.NO_ARM_AVAILABLE: "no arm is available; the mask needs at least one True",
     Code.INVALID_ACTION: "the action is not an available arm; select gives -1 if the features or the "
     "model's scores are NaN",
-    Code.FIT_FAILED: "the model's fit lost all precision or diverged; rescale the features, raise the "
-    "ridge, lower the learning rate, or use x64",
+    Code.FIT_FAILED: "the model's fit lost all precision or diverged; rescale the features or set the "
+    "spec's feature_norm, raise the ridge, lower the learning rate, or use x64",
     Code.BUFFER_FULL: "the model's buffer is full; give the spec more rounds",
     Code.NONFINITE_REGRET: "the environment's regret is NaN or infinite by this round",
 }

@@ -111,7 +111,7 @@ class RankingBandit(UtilityBandit):
 
     Args:
         slate: Arms that are shown in each round.
-        ranked: How many places are revealed, from 1 (only the winner) to slate - 1 (the whole order).
+        ranked: How many places are revealed, from 1 (only the winner) to slate (the whole order).
         repeats: Whether a slate may hold an arm twice. The other arguments are those of `DuelingBandit`.
     """
 

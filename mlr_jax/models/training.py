@@ -23,13 +23,13 @@ _BLOCK = 64
 
 
 class Objective(NamedTuple):
-    """The losses of the first `count` samples, plus ridge |theta - centre|^2, all over the count.
+    """The losses of the first `samples` rows, plus ridge |theta - centre|^2, all over that number.
 
     `losses(outputs, rows)` gives those rows' losses, where `outputs(inputs)` runs the network on a batch.
     """
 
     losses: Callable[[Callable[[Array], Array], Int32[Array, "rows"]], Float[Array, "rows"]]
-    count: Array
+    samples: Array
     ridge: Any
     centre: Any
 
@@ -63,7 +63,7 @@ class Training(Config):
 
     def train(self, objective: Objective, start: Start, trained: Any, words: Array) -> tuple[Any, Array]:
         """The weights and the optimiser's state after a refit, and whether it was stable."""
-        optimiser, count = self.make_optimiser(), jnp.maximum(objective.count, 1)
+        optimiser, count = self.make_optimiser(), jnp.maximum(objective.samples, 1)
 
         def losses(packed: Any, rows: Array) -> Array:
             return objective.losses(partial(batch_outputs, self.network, start, packed), rows)
@@ -77,12 +77,12 @@ class Training(Config):
 
         def block_loss(packed: Any, block: Array) -> Array:
             rows = block * _BLOCK + jnp.arange(_BLOCK, dtype=jnp.int32)
-            return jnp.where(rows < objective.count, losses(packed, rows), 0).sum() / as_float(count)
+            return jnp.where(rows < objective.samples, losses(packed, rows), 0).sum() / as_float(count)
 
         def exact_gradient(params: Any) -> Any:
             packed, unpack = jax.vjp(partial(pack, self.network), params)
             total = over_blocks(
-                objective.count,
+                objective.samples,
                 _BLOCK,
                 lambda block, total: _add(total, jax.grad(block_loss)(packed, block)),
                 jax.tree.map(jnp.zeros_like, packed),
@@ -97,7 +97,7 @@ class Training(Config):
 
         rows = (words % count.astype(jnp.uint32)).astype(jnp.int32)
         new, _ = jax.lax.scan(descend, trained, None if self.batch is None else rows, self.steps)
-        new = choose(objective.count > 0, new, trained)
+        new = choose(objective.samples > 0, new, trained)
         before, after = (estimate(params, rows[0]) for params, _ in (trained, new))
         return new, after <= _DIVERGENCE * (before + 1)
 

@@ -1,5 +1,7 @@
 """The effective dimensions (4) and (8) of the neural dueling bandits paper."""
 
+from typing import Any
+
 import jax
 import numpy as np
 from jaxtyping import Array
@@ -16,7 +18,7 @@ def log_determinant(learner: RefittingLearner, key: Array, contexts: np.ndarray)
     The learner's spec must have a round for each arm of `contexts`, which has shape [rounds, arms, dim].
     """
     basis, (rounds, arms, dim) = learner.draw_basis(key), contexts.shape
-    form = learner.form(basis)
+    form: Any = learner.form(basis)
     # The sum of z z' over a round's pairs is `arms` times that of the centred g g'.
     mixing = np.eye(arms) if learner.likelihood.arms == 1 else np.sqrt(arms) * (np.eye(arms) - 1 / arms)
 

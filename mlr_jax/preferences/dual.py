@@ -197,4 +197,5 @@ class DualThenPrimal(Form):
         def gap_variance(first: Array, second: Array) -> Array:
             return jnp.where(crossed, after.gap_variance(first, second), before.gap_variance(first, second))
 
-        return Beliefs(*choose(crossed, after[:2], before[:2]), gap_variance)
+        mean, variance = choose(crossed, after[:2], before[:2])
+        return Beliefs(mean, variance, gap_variance)

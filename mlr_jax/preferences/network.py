@@ -94,7 +94,9 @@ class NetworkLearner(RefittingLearner):
             state.basis.start, state.fit.params, self.encode(state.basis, inputs)
         )
         beliefs = self.form(state.basis).believe(state.fit.widths, tangents)
-        return beliefs._replace(mean=outputs + beliefs.mean if self.recipe.slope else outputs)
+        mean = outputs + beliefs.mean if self.recipe.slope else outputs
+        # The first outputs are 0 but for rounding, which must not break their ties.
+        return beliefs._replace(mean=jnp.where(state.log.count > 0, mean, 0))
 
     def absorb(self, state: Refitted, encoded: Array, outcome: Array, wanted: Array) -> tuple[Any, Array]:
         form, fit = self.form(state.basis), state.fit

@@ -11,7 +11,8 @@ from mlr_jax.core.numerics import float_dtype
 def _numbers(name: str, value: Any) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
-            return np.asarray(value, float_dtype())
+            # A pandas column of vectors holds objects.
+            return np.asarray(list(value) if getattr(value, "dtype", None) == "O" else value, float_dtype())
     except (TypeError, ValueError):
         raise InputError(f"{name} must be an array of numbers") from None
 
@@ -27,6 +28,9 @@ def read_embeddings(name: str, value: Any, dim: int | None = None) -> np.ndarray
 
 def read_pairs(first: Any, second: Any, dim: int | None = None) -> np.ndarray:
     """Shape [2, n, dim]."""
+    names = [list(getattr(side, "columns", ())) for side in (first, second)]
+    if names[0] != names[1] and set(names[0]) == set(names[1]):
+        raise InputError("first and second have the same columns in different orders; order them alike")
     first, second = read_embeddings("first", first, dim), read_embeddings("second", second, dim)
     if first.shape != second.shape:
         raise InputError(f"first and second must have the same shape, got {first.shape} and {second.shape}")
@@ -35,6 +39,8 @@ def read_pairs(first: Any, second: Any, dim: int | None = None) -> np.ndarray:
 
 def read_outcomes(value: Any, count: int) -> np.ndarray:
     outcomes = _numbers("outcomes", value)
+    if outcomes.ndim == 0:
+        outcomes = np.full(count, outcomes)
     if outcomes.shape != (count,):
         raise InputError(f"outcomes must have shape ({count},), one for each pair, got {outcomes.shape}")
     if not (valid := (outcomes >= 0) & (outcomes <= 1)).all():

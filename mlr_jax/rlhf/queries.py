@@ -12,7 +12,7 @@ from jaxtyping import Array, Int32
 from mlr_jax.core.config import as_count, as_number
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
-from mlr_jax.core.numerics import as_float
+from mlr_jax.kernels.likelihoods import win_probability
 from mlr_jax.preferences.learner import Learner
 from mlr_jax.preferences.pending import Pending
 from mlr_jax.rlhf.inputs import read_groups
@@ -87,12 +87,18 @@ def _choose(
 ) -> Int32[Array, "count"]:
     beliefs, (firsts, seconds) = learner.believe(state, pool), pairs.T
     means = beliefs.mean[pairs.T]
-    slopes = jax.vmap(learner.likelihood.expand, (1, None))(means, as_float(0.5)).curvature[:, 0]
+    chances = win_probability(means[0] - means[1], learner.spec.link)
+    slopes = jax.vmap(learner.likelihood.expand, (1, 0))(means, chances).curvature[:, 0]
 
     def pick(carry: tuple[Array, Array, Pending], slot: Array) -> tuple[Any, Array]:
         variances, taken, pending = carry
-        # An answer multiplies the determinant of V by 1 + slope x variance.
-        scores = slopes * variances if bonus is None else means[1] - means[0] + bonus * jnp.sqrt(variances)
+        if bonus is None:
+            # An answer multiplies the determinant of V by 1 + slope x variance.
+            scores = slopes * variances
+        else:
+            turns = jnp.zeros(len(pool), jnp.int32).at[firsts].add(taken.astype(jnp.int32))[firsts]
+            waiting = turns == jnp.where(taken, count, turns).min()
+            scores = jnp.where(waiting, means[1] - means[0] + bonus * jnp.sqrt(variances), -jnp.inf)
         at = jnp.where(taken, -jnp.inf, scores).argmax()
         pending = pending.add(slot, beliefs, firsts[at], seconds[at], slopes[at])
         variances -= (pending.rows[slot][firsts] - pending.rows[slot][seconds]) ** 2

@@ -36,6 +36,7 @@ class Rewards(struct.PyTreeNode):
     learner: Learner
     state: Any
     ridge: float
+    centre: np.ndarray
 
     def __repr__(self) -> str:
         return f"<Rewards of {self.learner.spec.dim}-dimensional embeddings, ridge {self.ridge:g}>"
@@ -61,8 +62,10 @@ class Rewards(struct.PyTreeNode):
     def log_loss(self, first: ArrayLike, second: ArrayLike, outcomes: ArrayLike) -> float:
         """The mean negative log-likelihood. A guess of one half scores log 2."""
         rewards = self._read(_means, read_pairs(first, second, self.learner.spec.dim))
-        losses = self.learner.likelihood.loss(jnp.asarray(rewards), read_outcomes(outcomes, rewards.shape[1]))
-        return float(np.mean(losses, dtype=float))
+        outcomes = jnp.asarray(read_outcomes(outcomes, rewards.shape[1]))
+        return float(
+            np.asarray(self.learner.likelihood.loss(jnp.asarray(rewards), outcomes)).mean(dtype=float)
+        )
 
     def choose_pairs(
         self,
@@ -83,16 +86,18 @@ class Rewards(struct.PyTreeNode):
             groups: A label for each row, such as its prompt. Only rows of one group are paired.
             candidates: In place of groups, the pairs of rows that may be asked about.
             bonus: If given, use the paper's rule, which seeks good responses and not a good fit: pair a
-                group's best with the rival whose lead plus `bonus` deviations is largest.
+                group's best with the rival whose lead plus `bonus` deviations is largest. Groups take turns.
         """
         pool = read_embeddings("pool", pool, self.learner.spec.dim)
         best_first = None if bonus is None else np.argsort(-self.reward(pool), kind="stable")
-        return choose_pairs(self.learner, self.state, pool, count, groups, candidates, bonus, best_first)
+        return choose_pairs(
+            self.learner, self.state, pool - self.centre, count, groups, candidates, bonus, best_first
+        )
 
     def _read(self, reading: Callable[[Beliefs], Array], points: np.ndarray) -> np.ndarray:
         """`reading` of each column of points. Chunks of one size bound the memory, and compile once."""
         count = points.shape[1]
-        padded = np.pad(points, ((0, 0), (0, -count % _CHUNK), (0, 0)), mode="edge")
+        padded = np.pad(points - self.centre, ((0, 0), (0, -count % _CHUNK), (0, 0)), mode="edge")
         chunks = np.split(padded, padded.shape[1] // _CHUNK, axis=1)
         return np.hstack([_read_chunk(reading, self.learner, self.state, chunk) for chunk in chunks])[
             :, :count

@@ -14,7 +14,7 @@ from examples.oracle_classes import BALL
 from tests.helpers import assert_same_tree, final_regret, learn_all, sweep
 from tests.reference import ndb as reference
 
-ARMS, DIM, ROUNDS = 6, 3, 90
+ARMS, DIM, ROUNDS = 6, 3, 88  # the last round is one with a refit
 RNG = np.random.default_rng(0)
 PAST, QUERY = RNG.uniform(-1, 1, (ROUNDS, ARMS, DIM)), RNG.uniform(-1, 1, (ARMS, DIM))
 PAIRS = RNG.integers(ARMS, size=(ROUNDS, 2))
@@ -200,7 +200,7 @@ def test_maxinp_and_colstim_match_their_definitions(x64):
     np.testing.assert_allclose(np.bincount(warming @ np.array([ARMS, 1])) / 20_000, 1 / ARMS**2, atol=0.005)
 
 
-@pytest.mark.parametrize("ranked", [1, 3])
+@pytest.mark.parametrize("ranked", [1, 4])
 def test_a_slate_follows_the_plackett_luce_rule(ranked, key, x64):
     rng, agent = np.random.default_rng(2), mlr.LinDBUCB(bonus=12)
     slates = np.argsort(rng.random((ROUNDS, ARMS)))[:, :4]

@@ -82,7 +82,7 @@ def test_slates_are_learned_and_random_ones_have_no_repeats():
         (lambda: mlr.DuelingBandit(ties=1.5), "ties must be at most 1"),
         (lambda: mlr.DuelingBandit(frequency=2), "only to reward='cosine'"),
         (lambda: mlr.RankingBandit(slate=6).spec(5), "needs as many arms"),
-        (lambda: mlr.RankingBandit(ranked=3).spec(5), "less than slate"),
+        (lambda: mlr.RankingBandit(ranked=4).spec(5), "at most slate"),
     ],
 )
 def test_a_problem_that_makes_no_sense_is_refused(build, message):

@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 
@@ -34,7 +35,7 @@ def test_estimates_and_intervals_are_those_of_the_laplace_posterior(rewards):
     margins = 1.644854 * reference.norms(rows, CURVATURE)
     estimate, low, high, _ = rewards.difference(POOL[:4], POOL[4:8], level=0.9)
     np.testing.assert_allclose([estimate, low, high], rows @ THETA + np.outer([0, -1, 1], margins), atol=5e-3)
-    np.testing.assert_allclose(rewards.reward(POOL), POOL @ THETA, atol=1e-3)
+    np.testing.assert_allclose(np.diff(rewards.reward(POOL)), np.diff(POOL @ THETA), atol=1e-3)
     chances = special.expit((FIRST - SECOND) @ THETA)
     np.testing.assert_allclose(rewards.win_probability(FIRST, SECOND), chances, atol=1e-3)
     expected = -np.log(np.where(OUTCOMES == 1, chances, 1 - chances)).mean()
@@ -48,10 +49,16 @@ def test_a_batch_is_chosen_as_if_each_answer_were_in(rewards, bonus):
     if bonus is not None:
         best = {max((row for row in range(9) if groups[row] == name), key=means.__getitem__) for name in "ab"}
         left = [pair for pair in left if best & set(pair)]
+    served = []
     for chosen in rewards.choose_pairs(POOL, 5, groups=groups, bonus=bonus):
         rows = np.array([POOL[one] - POOL[other] for one, other in left])
         gaps, widths = rows @ THETA, reference.norms(rows, matrix)
-        at = (reference.slope(gaps) * widths**2 if bonus is None else bonus * widths - abs(gaps)).argmax()
+        turns = np.array([served.count(groups[one]) for one, _ in left])
+        scores = (
+            reference.slope(gaps) * widths**2 if bonus is None else bonus * widths - abs(gaps) - 1e6 * turns
+        )
+        at = scores.argmax()
+        served.append(groups[chosen[0]])
         assert set(chosen) == set(left.pop(at))
         matrix += reference.slope(gaps[at]) * np.outer(rows[at], rows[at])
 
@@ -78,6 +85,34 @@ def test_validation_finds_the_ridge_that_suits_the_data():
     assert ridges[2] <= 1 / 4
 
 
+def test_an_offset_changes_nothing_and_a_huge_idle_column_little():
+    first, second, outcomes, _ = comparisons(1000, 30, strength=2)
+    plain, shifted, stretched = (
+        mlr.RewardModel()
+        .fit(change(first), change(second), outcomes)
+        .difference(change(first), change(second))
+        for change in (lambda x: x, lambda x: x + 50, lambda x: x * np.append(100, np.ones(29)))
+    )
+    np.testing.assert_allclose(shifted, plain, atol=2e-3)
+    assert np.corrcoef(stretched.estimate, plain.estimate)[0, 1] > 0.99
+
+
+def test_foregone_conclusions_are_not_asked_about_under_the_thurstone_link():
+    rewards = mlr.RewardModel(PLAIN, ridge=0.5, link="thurstone").fit(FIRST, SECOND, OUTCOMES)
+    pool = 3 * np.random.default_rng(2).normal(size=(30, 4))
+    chances = rewards.win_probability(*pool[rewards.choose_pairs(pool, 10).T])
+    assert abs(chances - 0.5).max() < 0.49
+
+
+def test_a_log_of_chosen_and_rejected_vectors_in_a_frame_is_read(rewards):
+    won = OUTCOMES[:, None] == 1
+    log = pd.DataFrame(
+        {"chosen": list(np.where(won, FIRST, SECOND)), "rejected": list(np.where(won, SECOND, FIRST))}
+    )
+    refitted = mlr.RewardModel(PLAIN, ridge=0.5).fit(log["chosen"], log["rejected"], 1)
+    np.testing.assert_allclose(refitted.reward(POOL), rewards.reward(POOL), atol=1e-4)
+
+
 def test_holding_out_whole_groups_stops_a_fit_that_only_memorises():
     first, second, outcomes, _ = comparisons(40, 60, strength=0)
     repeated, groups = (
@@ -93,7 +128,7 @@ def test_a_network_learns_a_reward_that_is_not_linear():
     outcomes = 1.0 * (
         6 * (first[:, 0] ** 2 - second[:, 0] ** 2) > np.random.default_rng(1).logistic(size=1500)
     )
-    rewards = mlr.RewardModel(mlr.Neural(), ridge=0.05).fit(first[:1000], second[:1000], outcomes[:1000])
+    rewards = mlr.RewardModel(mlr.Neural(), steps=400).fit(first[:1000], second[:1000], outcomes[:1000])
     assert rewards.log_loss(first[1000:], second[1000:], outcomes[1000:]) < 0.5
 
 
@@ -105,6 +140,7 @@ def test_a_network_learns_a_reward_that_is_not_linear():
         (lambda _: mlr.RewardModel().fit(FIRST, SECOND[1:], OUTCOMES), "the same shape"),
         (lambda _: mlr.RewardModel().fit(FIRST, SECOND, OUTCOMES, groups=[1] * 120), "at least 2 groups"),
         (lambda _: mlr.RewardModel().fit(*np.ones((2, 1, 30_000)), [1]), "above the limit"),
+        (lambda rewards: rewards.difference(pd.DataFrame(POOL), pd.DataFrame(POOL).iloc[:, ::-1]), "orders"),
         (lambda rewards: rewards.reward(POOL[:, :3]), r"shape \(n, 4\)"),
         (lambda rewards: rewards.reward(POOL * np.inf), "row 0 of embeddings"),
         (lambda rewards: rewards.difference(POOL, POOL, level=95), "between 0 and 1"),
