@@ -17,7 +17,7 @@ WINE = "winequality-red.csv"
 
 
 def against_paper(quick: bool, seed: int) -> None:
-    rounds, seeds = (20, 2) if quick else (1000, 40)
+    rounds, seeds = (20, 2) if quick else (1000, 20)
     functions = SQUARES[:1] if quick else SQUARES + COSINES
     families: list[Any] = [
         ([mlr.NDBUCB, mlr.NDBTS], mlr.DuelingBandit),
