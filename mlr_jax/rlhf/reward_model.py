@@ -15,6 +15,7 @@ from mlr_jax.core.model import Model
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import LINKS, BanditSpec
 from mlr_jax.core.status import Code
+from mlr_jax.models.features import FeatureModel
 from mlr_jax.models.kernel_space import KernelSpace
 from mlr_jax.models.linear import Linear
 from mlr_jax.models.neural import Neural
@@ -80,8 +81,11 @@ class RewardModel(Config):
         refuse_large_state("the reward model", jax.eval_shape(self._learner(spec, 1.0).init, key))
 
         ridge = self.ridge or self._validate(key, spec, pairs, outcomes, groups, seed)
-        learner = self._learner(spec, ridge)
-        state, code = _fit(learner, key, None, pairs, outcomes)
+        # From a cold start, a tiny ridge would cost a convex fit its digits.
+        path, state = _RIDGES[4::4] if isinstance(self.model, FeatureModel) else (), None
+        for stage in [*(float(larger) for larger in path if larger > 16 * ridge), ridge]:
+            learner = self._learner(spec, stage)
+            state, code = _fit(learner, key, state, pairs, outcomes)
         if code != Code.OK:
             raise StepError(code.message)
         return Rewards(learner, state, ridge, centre)

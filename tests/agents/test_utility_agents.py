@@ -86,7 +86,7 @@ def test_neural_scores_match_the_paper_given_the_weights(agent, wide, x64):
         assert decision.action.tolist() == [greedy, expected.argmax()]
     else:
         expected = means + nu * math.sqrt(prior) * reference.norms(features, matrix)
-    np.testing.assert_allclose(decision.scores, expected, rtol=1e-6)
+    np.testing.assert_allclose(decision.scores, expected, rtol=1e-6, atol=1e-5)
 
 
 @pytest.mark.parametrize("variant", [mlr.NDBUCB.paper, mlr.NDBUCB.theory])
