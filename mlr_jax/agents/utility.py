@@ -40,5 +40,5 @@ class UtilityAgent(Agent):
         return learner
 
     def has_own_parameters(self, spec: BanditSpec) -> bool:
-        """Whether each arm has."""
+        """Whether each arm has parameters of its own."""
         return spec.context or getattr(self.model, "per_arm", False)

@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 
 class Point(struct.PyTreeNode):
-    """One arm as a model sees it. In a duel both fields have a leading axis of 2."""
+    """One arm as a model sees it. In a duel or a slate both fields have a leading axis of its arms."""
 
     x: Float[Array, "dim"]
     arm: Int32[Array, ""]
@@ -54,7 +54,7 @@ class Decision(struct.PyTreeNode):
     """The result of `select`.
 
     Attributes:
-        action: An arm (-1 if none can be played), a pair of arms in a duel, or a policy in an MDP.
+        action: An arm (-1 if none can be played), the arms of a duel or slate, or a policy in an MDP.
         scores: What the rule maximised, for each arm. For a UCB rule, the upper bounds.
         probs: The chance of each arm being played, or None where it has no closed form.
     """

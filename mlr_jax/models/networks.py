@@ -87,8 +87,8 @@ class Start(NamedTuple):
 
     Attributes:
         params: The weights.
-        input_scale: Multiplies inputs, so that a typical one has coordinates of variance 1.
-        gradient_norm: The gradient's length at such an input. Gradient features are divided by it.
+        input_scale: Multiplies inputs. `start_network` gives a typical one coordinates of variance 1.
+        gradient_norm: Divides gradient features. `start_network` gives their length at such an input.
         sketch: The random signs of a sketch, or None.
     """
 

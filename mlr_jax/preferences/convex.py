@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.numerics import epsilon, float_dtype
+from mlr_jax.core.numerics import as_float, epsilon, float_dtype
 from mlr_jax.kernels.branches import over_blocks
 from mlr_jax.preferences.diagonal import FeatureDiagonal
 from mlr_jax.preferences.dual import Dual
@@ -37,10 +37,8 @@ class ConvexLearner(RefittingLearner):
     def encode(self, basis: Any, inputs: Array) -> Array:
         if self._is_exact:
             return inputs
-        features, units = (
-            jax.vmap(self.model.embed, (None, 0))(basis, inputs),
-            self.model.feature_units(self.spec),
-        )
+        features = jax.vmap(self.model.embed, (None, 0))(basis, inputs)
+        units = self.model.feature_units(self.spec)
         return features if units is None else features / units[None, :]
 
     def form(self, basis: Any) -> Form:
@@ -62,20 +60,12 @@ class ConvexLearner(RefittingLearner):
     def absorb(self, state: Refitted, encoded: Array, outcome: Array, wanted: Array) -> tuple[Any, Array]:
         form, (newton, widths) = self.form(state.basis), state.fit
         utilities = form.believe(newton, encoded).mean[:, None]
-        rows = newton_rows(
-            self.likelihood,
-            encoded[:, None],
-            wanted[None],
-            outcome[None],
-            utilities,
-            utilities,
-            cautious=True,
-        )
+        data = encoded[:, None], wanted[None], outcome[None], utilities, utilities
+        rows = newton_rows(self.likelihood, *data, cautious=True)
         ok = jnp.bool_(True)
         if widths is not None:
-            widths, ok = self._width_form(state.basis).add(
-                widths, self._width_rows(rows, wanted[None]), wanted
-            )
+            own = rows if self.recipe.slope else design_rows(self.likelihood, rows.tangents, wanted[None])
+            widths, ok = self._width_form(state.basis).add(widths, own, wanted)
             rows = rows._replace(weights=jnp.where(ok, rows.weights, 0))
         newton, stepped = form.add(newton, rows, wanted & ok)
         return ConvexFit(newton, widths), ok & stepped
@@ -86,9 +76,8 @@ class ConvexLearner(RefittingLearner):
         def utilities_of(newton: Any) -> Array:
             def fill(block: Array, utilities: Array) -> Array:
                 inputs, _, used = log.block(block, form.block)
-                values = jnp.where(
-                    used[None], form.believe(newton, flat(inputs)).mean.reshape(-1, used.size), 0
-                )
+                means = form.believe(newton, flat(inputs)).mean.reshape(-1, used.size)
+                values = jnp.where(used[None], means, 0)
                 return jax.lax.dynamic_update_slice_in_dim(utilities, values, block * form.block, 1)
 
             return over_blocks(log.count, form.block, fill, jnp.zeros_like(log.inputs[..., 0]))
@@ -112,13 +101,7 @@ class ConvexLearner(RefittingLearner):
 
         # The last step is taken whole, and leaves an error near the square of this.
         tolerance, (newton, widths) = epsilon() ** 0.25, state.fit
-        start = (
-            newton,
-            utilities_of(newton),
-            jnp.full((), jnp.inf, float_dtype()),
-            jnp.bool_(True),
-            jnp.int32(0),
-        )
+        start = newton, utilities_of(newton), as_float(jnp.inf), jnp.bool_(True), jnp.int32(0)
         newton, utilities, largest, ok, _ = jax.lax.while_loop(unfinished, improve, start)
         if widths is not None and self.recipe.slope:
             widths, _ = self._width_form(state.basis).rebuild(
@@ -129,9 +112,6 @@ class ConvexLearner(RefittingLearner):
     @property
     def _is_exact(self) -> bool:
         return getattr(self.model, "exact", False)
-
-    def _width_rows(self, rows: Rows, used: Array) -> Rows:
-        return rows if self.recipe.slope else design_rows(self.likelihood, rows.tangents, used)
 
     def _width_form(self, basis: Any) -> Form:
         return self._form(basis, self.recipe.prior, self.recipe.diagonal)

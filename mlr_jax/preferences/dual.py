@@ -143,9 +143,8 @@ class Dual(Form):
             write(state.rows.weights, new.weights, 2),
             write(state.rows.targets, targets, 1),
         )
-        return Tiles(
-            stored, write(state.factor, panel, 2), state.count + count * (ok & wanted).astype(jnp.int32)
-        ), ok
+        added = count * (ok & wanted).astype(jnp.int32)
+        return Tiles(stored, write(state.factor, panel, 2), state.count + added), ok
 
 
 def _contrast_columns(products: Float[Array, "queries arms*n"], weights: Array) -> Array:

@@ -51,9 +51,8 @@ class Primal(Form):
             inputs = self._inputs(rows)
             residuals = rows.targets.ravel() - einsum("np,p->n", inputs, theta)
             whitened = einsum("np,pq->nq", inputs, factor)
-            return sums[0] + einsum("np,nq->pq", whitened, whitened), sums[1] + einsum(
-                "n,nq->q", residuals, whitened
-            )
+            matrix, pull = einsum("np,nq->pq", whitened, whitened), einsum("n,nq->q", residuals, whitened)
+            return sums[0] + matrix, sums[1] + pull
 
         start = (
             self.ridge * einsum("np,nq->pq", factor, factor),

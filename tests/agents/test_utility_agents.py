@@ -369,3 +369,16 @@ def test_arms_with_their_own_parameters_learn_apart(key):
     means = blocks[0] @ reference.fit(rows, WINS, 1)
     _, expected = reference.challenger_bounds(means, blocks[0], reference.design(rows, 1), 1)
     np.testing.assert_allclose(agent.select(key, state, mlr.Context(contexts[0])).scores, expected, atol=1e-3)
+
+
+def test_refits_batched_as_on_an_accelerator_match_each_seed_alone(key, x64, monkeypatch):
+    agent = mlr.NDBUCB(TINY.replace(network=mlr.MLP((12, 4), "tanh"), refit_every=22), ridge=0.2)
+    start = agent.init(key, mlr.BanditSpec(ARMS, DIM, ROUNDS, feedback="duel"))
+    # The second seed mostly duels itself, so its log is a block shorter.
+    pairs = np.stack([PAIRS, np.where(np.arange(ROUNDS)[:, None] % 4 == 0, PAIRS, 0)])
+
+    def scores(pairs):
+        return jnp.diff(decide(agent, learn_all(agent, start, mlr.Arms(PAST), pairs, WINS)).scores)
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    np.testing.assert_allclose(jax.vmap(scores)(pairs), jax.lax.map(scores, pairs), atol=1e-6)

@@ -25,7 +25,7 @@ MODELS = {
     "exact ntk": mlr.NTK(exact=True, network=NETWORK),
     "neural": mlr.Neural(NETWORK, refit_every=10, features=32),
     "diagonal neural": mlr.Neural(
-        NETWORK, refit_every=5, widths="diagonal", loss="logistic", learning_rate=0.02
+        NETWORK, refit_every=5, widths="diagonal", loss="logistic", learning_rate=0.02, batch=None
     ),
     "finite": mlr.Finite(np.column_stack([np.zeros(24), 0.35 * unit_rows(RNG, 24, 2)]), affine),
     "oracle": BALL,

@@ -136,14 +136,17 @@ def test_the_progress_bar_goes_to_standard_error(capsys):
 
 
 def lower_for_gpu(agent):
-    fixed = program.Recording(), runner._stack([agent]), ENV
+    env = ENV if "reward" in agent.accepts else mlr.DuelingBandit()
+    fixed = program.Recording(), runner._stack([agent]), env
     seeds = jnp.uint32(0), jnp.arange(2, dtype=jnp.uint32)
-    carry = jax.eval_shape(lambda: program.begin(*fixed, ENV.spec(10), *seeds))
+    carry = jax.eval_shape(lambda: program.begin(*fixed, env.spec(10), *seeds))
     traced = jax.jit(program.advance, static_argnums=0).trace(*fixed, *seeds, carry, jnp.arange(3))
     return traced.lower(lowering_platforms=("cuda",)).as_text()
 
 
-@pytest.mark.parametrize("agent", [mlr.UCBMLR(), mlr.LinTS()], ids=mlr.to_expression)
+@pytest.mark.parametrize(
+    "agent", [mlr.UCBMLR(), mlr.LinTS(), mlr.LinDBUCB(mlr.Kernel(exact=True))], ids=mlr.to_expression
+)
 def test_a_sweep_lowers_for_cuda_in_full_precision_with_no_callback(agent):
     text = lower_for_gpu(agent)
     products = [line for line in text.splitlines() if "dot_general" in line]

@@ -25,7 +25,7 @@ class NCBFUCB(Practical, OptimisticArm):
 
     Args:
         model: The utility's class.
-        ridge: The penalty on the parameters' squared distance from their start. Utilities are expected to
+        ridge: The weight of the penalty on the parameters, and what V starts from. Utilities should
             be of the order of 1 / sqrt(ridge).
         widths: "full" or "diagonal" V. None leaves it to the model.
         refit_every: Rounds between refits. None leaves it to the model.
