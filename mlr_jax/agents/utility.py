@@ -3,14 +3,18 @@
 import abc
 from typing import Any
 
-from mlr_jax.core.agent import Agent
+import jax
+from jaxtyping import Array, Float
+
+from mlr_jax.core.agent import Agent, AgentState
 from mlr_jax.core.config import choice, part, real, size
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.model import Model
+from mlr_jax.core.observations import Observation
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.models.linear import Linear
 from mlr_jax.models.neural import Neural
-from mlr_jax.preferences.learner import Learner, Recipe
+from mlr_jax.preferences.learner import Beliefs, Learner, Recipe
 from mlr_jax.preferences.selection import learner_for
 
 
@@ -28,6 +32,14 @@ class UtilityAgent(Agent):
     @abc.abstractmethod
     def multiplier(self, spec: BanditSpec) -> Any:
         """What the rule multiplies a V^-1 norm by."""
+
+    @abc.abstractmethod
+    def beliefs(self, state: AgentState, observation: Observation) -> Beliefs: ...
+
+    @jax.jit
+    def utilities(self, state: AgentState, observation: Observation) -> Float[Array, "arms"]:
+        """Each arm's estimated utility. Duels fix it only up to a constant."""
+        return self.beliefs(state, state.spec.prepare(observation)).mean
 
     def learner(self, spec: BanditSpec) -> Learner:
         widths, every = self.widths, self.refit_every

@@ -123,8 +123,8 @@ class Dual(Form):
         pivot, targets = over_blocks(state.count, self.block, explain, start)
         root = jnp.linalg.cholesky(pivot, symmetrize_input=False)
         inverse = solve_triangular(root, identity, lower=True)
-        # A pivot is at least the ridge in exact arithmetic.
-        ok = ((jnp.diag(root) ** 2 > self.ridge / 2) & (100 * epsilon() * jnp.diag(own) < self.ridge)).all()
+        # A pivot is at least the ridge in exact arithmetic, and is what is left of its row's own product.
+        ok = (jnp.diag(root) ** 2 > jnp.maximum(self.ridge / 2, 16 * epsilon() * jnp.diag(own))).all()
 
         slots = (jnp.arange(rows)[:, None] * self.block + place + jnp.arange(count)[None, :]).ravel()
         width = rows * self.block

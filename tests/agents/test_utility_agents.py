@@ -295,7 +295,7 @@ def test_an_arm_that_always_wins_keeps_a_finite_estimate(agent, key):
     log = mlr.Arms(np.stack([QUERY] * 600)), np.tile([0, 1], (600, 1)), np.ones(600)
     state = learn_all(agent, state, *log)
     mlr.check(state)
-    means = agent.beliefs(state, mlr.Arms(QUERY)).mean
+    means = agent.utilities(jax.device_get(state), mlr.Arms(QUERY))
     assert 3 < means[0] - means[1] < 30
     assert np.isfinite(decide(agent, state).scores).all()
 
