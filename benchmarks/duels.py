@@ -47,7 +47,6 @@ def other_problems(data: Path, quick: bool, seed: int) -> None:
         "linear": mlr.DuelingBandit("linear"),
         "square, dim 20, 20 arms": mlr.DuelingBandit(dim=20, arms=20),
         "square, Thurstone link, ties": mlr.DuelingBandit(link="thurstone", ties=0.5),
-        "square, winner of 4 from 10 arms": mlr.RankingBandit(arms=10, slate=4),
     }
     agents = [mlr.NDBUCB(), mlr.NDBUCB.paper(), mlr.NDBUCB(mlr.Kernel()), mlr.LinDBUCB(), mlr.Uniform()]
     rounds, seeds = (1000, 20)
@@ -77,7 +76,7 @@ def speed(quick: bool) -> None:
         ]
 
     def rows(dim: int, arms: int) -> Iterator[list[str]]:
-        work = {"dim": dim, "arms": arms, "rounds": 20 if quick else 1000, "seeds": 2 if quick else 10}
+        work = {"dim": dim, "arms": arms, "rounds": 20 if quick else 1000, "seeds": 2 if quick else 6}
         diagonal = "NDBUCB.paper(widths='diagonal')"
         ours = time("contenders.sweep", diagonal, env="DuelingBandit", **work)
         yield row(f"`{diagonal}`", ours, ours)

@@ -126,5 +126,5 @@ def _draw(shown: list[Panel], trials: dict[Any, mlr.Trial], seeds: int) -> Figur
                 axis.fill_between(rounds, mean - margin, mean + margin, alpha=0.15, lw=0)
             axis.set(title=panel.title, ylabel=f"cumulative {TITLES[metric]}")
             axis.grid(alpha=0.3)
-            axis.legend(fontsize="x-small", loc="upper left")
+            axis.legend(fontsize="x-small", loc="upper left", frameon=False)
     return figure
