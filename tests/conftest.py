@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -10,9 +11,19 @@ hypothesis.settings.load_profile("quick")
 # The library must not rely on implicit broadcasting between ranks.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
-# Compiling is most of the tests' time, and this XLA's older code generator is three times as fast at it.
+# Compiling is most of the tests' time. It takes a third as long without LLVM's optimisations, and a third of
+# that with this XLA's older code generator. Subprocesses inherit both settings.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+_XLA_FLAGS = "--xla_cpu_parallel_codegen_split_count=1"
 if jax.__version_info__ < (0, 11):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+    _XLA_FLAGS += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
+gc.set_threshold(200_000)  # tracing makes many objects and few cycles
+
+
+@pytest.fixture(autouse=True)
+def _optimise_if_marked(request):
+    jax.config.update("jax_disable_most_optimizations", "optimised" not in request.keywords)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -68,6 +68,7 @@ def test_float32_widths_are_within_one_percent_of_float64(distort, count):
 
 
 @pytest.mark.parametrize("count", [10_000, 10**6, 10**7])
+@pytest.mark.optimised
 def test_float32_stays_accurate_when_one_row_repeats_for_the_whole_horizon(key, count):
     rng = np.random.default_rng(0)
     point, targets = mlr.Point(unit_rows(rng, 8), 0), rng.choice([0.25, 0.75], size=count)
