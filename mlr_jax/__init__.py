@@ -13,13 +13,21 @@ from mlr_jax.agents.dueling.colstim import CoLSTIM
 from mlr_jax.agents.dueling.lindb import LinDBTS, LinDBUCB
 from mlr_jax.agents.dueling.maxinp import MaxInP
 from mlr_jax.agents.dueling.ndb import NDBTS, NDBUCB
+from mlr_jax.agents.episodic.ml_vtr import MLVTR
+from mlr_jax.agents.episodic.ombrl import OMBRL
+from mlr_jax.agents.episodic.psrl import PSRL
+from mlr_jax.agents.episodic.ucbvi import UCBVI
+from mlr_jax.agents.episodic.ucrl_ave import UCRLAVE
+from mlr_jax.agents.episodic.ucrl_vtr import UCRLVTR
+from mlr_jax.agents.episodic.ucrl_wvtr import UCRLWVTR
 from mlr_jax.agents.uniform import Uniform
 from mlr_jax.core.agent import Agent, AgentState
 from mlr_jax.core.config import choice, flag, function, part, real, size, static
 from mlr_jax.core.environment import Environment, Scene
-from mlr_jax.core.episodes import Episode, MDPSpec, Policy
+from mlr_jax.core.episodes import Episode, Policy
 from mlr_jax.core.errors import FailedSeedsWarning, InputError, StepError
 from mlr_jax.core.expressions import grid, parse, to_expression
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Complexity, Estimate, Model, Units
 from mlr_jax.core.observations import Arms, Context, Decision, Point, Sample
 from mlr_jax.core.rankings import RankingSpec
@@ -27,6 +35,12 @@ from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.core.status import Code, Status, check
 from mlr_jax.envs.dueling_table import DuelingTable
+from mlr_jax.envs.episodic.base import EpisodicEnvironment, Tables
+from mlr_jax.envs.episodic.finite_mdp import FiniteMDP
+from mlr_jax.envs.episodic.hard_mixture import HardMixtureMDP
+from mlr_jax.envs.episodic.random_mixture import RandomMixtureMDP
+from mlr_jax.envs.episodic.river_swim import RiverSwim
+from mlr_jax.envs.episodic.wide_tree import WideTree
 from mlr_jax.envs.function_bandit import FunctionBandit
 from mlr_jax.envs.linear_bandit import LinearBandit
 from mlr_jax.envs.nonlinear_bandit import NonlinearBandit
@@ -48,6 +62,8 @@ from mlr_jax.rlhf.reward_model import RewardModel
 from mlr_jax.rlhf.rewards import Rewards
 from mlr_jax.sweep.rounds import Round, replay
 from mlr_jax.sweep.trial import Trial
+from mlr_jax.transitions.linear import Tabular
+from mlr_jax.transitions.softmax import Softmax
 
 __version__ = version("mlr-jax")
 
@@ -55,12 +71,19 @@ __all__ = [
     "GLMTS",
     "GLMUCB",
     "MLP",
+    "MLVTR",
     "NCBFTS",
     "NCBFUCB",
     "NDBTS",
     "NDBUCB",
     "NTK",
+    "OMBRL",
+    "PSRL",
     "UCBMLR",
+    "UCBVI",
+    "UCRLAVE",
+    "UCRLVTR",
+    "UCRLWVTR",
     "Agent",
     "AgentState",
     "Arms",
@@ -75,11 +98,14 @@ __all__ = [
     "DuelingTable",
     "Environment",
     "Episode",
+    "EpisodicEnvironment",
     "Estimate",
     "FailedSeedsWarning",
     "FeatureModel",
     "Finite",
+    "FiniteMDP",
     "FunctionBandit",
+    "HardMixtureMDP",
     "InputError",
     "Kernel",
     "LinDBTS",
@@ -98,20 +124,26 @@ __all__ = [
     "Oracle",
     "Point",
     "Policy",
+    "RandomMixtureMDP",
     "RankingBandit",
     "RankingSpec",
     "Result",
     "RewardModel",
     "Rewards",
+    "RiverSwim",
     "Round",
     "Sample",
     "Scene",
+    "Softmax",
     "Status",
     "StepError",
     "TableBandit",
+    "Tables",
+    "Tabular",
     "Trial",
     "Uniform",
     "Units",
+    "WideTree",
     "check",
     "choice",
     "effective_dimension",

@@ -29,3 +29,12 @@ def learn_all(agent, state, observations, actions, rewards):
         return agent.update(jax.random.key(0), state, *entry)[0], None
 
     return jax.lax.scan(step, state, (observations, actions, rewards))[0]
+
+
+def river_kernels(env):
+    """RiverSwim's kernel first, and then some in which swimming right more often fails, or always works."""
+    true = env.tables().transitions
+    sure = true.copy()
+    sure[:, 1] = np.eye(len(true))[np.minimum(np.arange(len(true)) + 1, len(true) - 1)]
+    slips = [(1 - chance) * true + chance * true[:, :1] for chance in (0.3, 0.9)]
+    return np.stack([true, *slips, 0.2 * true + 0.8 * sure, 0.5 * true + 0.5 * true[:, ::-1]])

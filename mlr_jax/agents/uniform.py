@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from mlr_jax.core.agent import Agent, AgentState, Info
-from mlr_jax.core.episodes import MDPSpec, Policy
+from mlr_jax.core.episodes import Policy
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import float_dtype
 from mlr_jax.core.observations import Decision
 from mlr_jax.core.rankings import RankingSpec

@@ -11,13 +11,14 @@ from mlr_jax.core.environment import Environment
 from mlr_jax.core.expressions import arguments_of, look_up, to_expression
 from mlr_jax.core.model import Model
 from mlr_jax.core.registry import CLASSES
+from mlr_jax.transitions.protocol import TransitionModel
 
 
 def describe_all() -> str:
     lines = []
     for title, kind in (
         ("Agents", Agent),
-        ("Models", Model),
+        ("Models", (Model, TransitionModel)),
         ("Networks", nn.Module),
         ("Environments", Environment),
     ):

@@ -101,8 +101,13 @@ class Agent(Config, abc.ABC):
 @jax.jit
 def _init(agent: Agent, key: Array, spec: Spec) -> AgentState:
     # One strongly typed array for each field: cheap to pass, and the same after every update.
-    spec = jax.tree.map(as_float, spec, is_leaf=lambda node: isinstance(node, tuple))
+    spec = jax.tree.map(_typed, spec, is_leaf=lambda node: isinstance(node, tuple))
     return AgentState(spec, agent.start(key, spec), Status.fresh())
+
+
+def _typed(field: Any) -> Array:
+    is_index = isinstance(field, jax.Array) and field.ndim > 0 and jnp.issubdtype(field.dtype, jnp.integer)
+    return field.astype(jnp.int32) if is_index else as_float(field)
 
 
 @jax.jit

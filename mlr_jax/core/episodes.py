@@ -1,17 +1,15 @@
-"""Episodic problems. An episode is one round: the action is a policy, and the feedback an `Episode`."""
+"""An episode is one round: the action is a `Policy`, and the feedback an `Episode`."""
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int32
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from mlr_jax.core.config import real, size
+from mlr_jax.core.config import as_count
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.numerics import as_float, epsilon
-from mlr_jax.core.specs import Spec, expect_integers, expect_shape
-from mlr_jax.core.status import Code, first_fault
+from mlr_jax.core.numerics import is_traced
 
 
 class Policy(struct.PyTreeNode):
@@ -21,64 +19,51 @@ class Policy(struct.PyTreeNode):
     values: Float[Array, "horizon+1 states"] | None = None
 
     def probs(self, stage: Any, state: Any) -> Float[Array, "actions"]:
-        """The chance of each action in a state, at a stage counted from 0."""
-        return self.table[stage, state]
+        """The chance of each action in a state, at a stage counted from 0.
+
+        Outside jit this is a NumPy array, which a simulator's loop reads far faster.
+        """
+        if is_traced((self.table, stage, state)):
+            return jnp.asarray(self.table)[stage, state]
+        table: Any = np.asarray(self.table)
+        for name, index, count in zip(("stage", "state"), (stage, state), table.shape, strict=False):
+            if np.any((index < 0) | (index >= count)):
+                raise InputError(f"the {name} must be from 0 to {count - 1}, got {index}")
+        return table[stage, state]
 
 
 class Episode(struct.PyTreeNode):
-    """A trajectory. `active` is False after termination, and the other entries there are ignored.
+    """A trajectory, padded to the horizon.
 
-    `reward_function` is given where an episode's rewards are revealed only when it ends.
+    Attributes:
+        states: The first state, and the state after each step.
+        actions: The action of each step.
+        rewards: The reward of each step.
+        active: False for the steps after the episode's end, whose other entries are ignored.
+        reward_function: Given where an episode's rewards are revealed only when it ends.
+        truncated: Whether an early end was imposed from outside. If not, the last state is terminal.
     """
 
-    states: Int32[Array, "horizon+1"]
-    actions: Int32[Array, "horizon"]
-    rewards: Float[Array, "horizon"]
-    active: Bool[Array, "horizon"]
-    reward_function: Float[Array, "horizon states actions"] | None = None
+    states: Int[ArrayLike, "horizon+1"]
+    actions: Int[ArrayLike, "horizon"]
+    rewards: Float[ArrayLike, "horizon"]
+    active: Bool[ArrayLike, "horizon"]
+    reward_function: Float[ArrayLike, "horizon states actions"] | None = None
+    truncated: Bool[ArrayLike, ""] = False
 
-
-class MDPSpec(Spec):
-    """An episodic problem, whose observation before each episode is None.
-
-    Args:
-        states: Number of states.
-        actions: Number of actions.
-        horizon: Steps in an episode.
-        rounds: Number of episodes.
-        max_return: A bound on an episode's total reward. Rewards are not negative.
-    """
-
-    states: int = size()
-    actions: int = size()
-    horizon: int = size()
-    rounds: int = size(10_000)
-    max_return: float = real(1.0, above=0)
-
-    @property
-    def kind(self) -> str:
-        return "episode"
-
-    def prepare(self, observation: Any) -> None:
-        if observation is not None:
-            raise InputError(f"an episodic agent's observation is None, got {type(observation).__name__}")
-
-    def screen(self, observation: None, action: Any, feedback: Any) -> tuple[Episode, Array]:
-        if not isinstance(feedback, Episode):
-            raise InputError(f"an episodic agent's feedback is an Episode, got {type(feedback).__name__}")
-        steps = (self.horizon,)
-        active = expect_shape("active", feedback.active, steps).astype(bool)
-        visited = jnp.append(True, active)
-        states = jnp.where(visited, expect_integers("a state", feedback.states, visited.shape), 0)
-        actions = jnp.where(active, expect_integers("an action", feedback.actions, steps), 0)
-        rewards = jnp.where(active, as_float(expect_shape("rewards", feedback.rewards, steps)), 0)
-        most = self.max_return * (1 + self.horizon * epsilon())
-        code = first_fault(
-            (((actions < 0) | (actions >= self.actions)).any(), Code.INVALID_ACTION),
-            (~jnp.isfinite(rewards).all(), Code.NONFINITE_FEEDBACK),
-            (((states < 0) | (states >= self.states)).any(), Code.FEEDBACK_OUT_OF_RANGE),
-            ((rewards < 0).any() | (rewards.sum() > most), Code.FEEDBACK_OUT_OF_RANGE),
+    @classmethod
+    def from_steps(
+        cls, states: Any, actions: Any, rewards: Any, horizon: int, truncated: bool = False
+    ) -> "Episode":
+        """Pad the lists that a simulator's loop has collected. `states` includes the last state."""
+        steps = as_count(len(actions), 1, horizon, "the number of actions")
+        if (len(states), len(rewards)) != (steps + 1, steps):
+            raise InputError(
+                f"{steps} actions need {steps + 1} states and {steps} rewards, "
+                f"got {len(states)} and {len(rewards)}"
+            )
+        columns = states, actions, np.asarray(rewards, float), np.ones(steps, bool)
+        padded = (
+            np.append(column, np.zeros(horizon - steps, np.asarray(column).dtype)) for column in columns
         )
-        episode = Episode(states, actions, rewards, active, feedback.reward_function)
-        ok = code == Code.OK.value
-        return jax.tree.map(lambda part: jnp.where(ok, part, jnp.zeros_like(part)), episode), code
+        return cls(*padded, truncated=bool(truncated))  # type: ignore[misc]

@@ -25,6 +25,10 @@ class Code(enum.IntEnum):
     FIT_FAILED = 6
     BUFFER_FULL = 7
     NONFINITE_REGRET = 8
+    INVALID_POLICY = 9
+    INVALID_EPISODE = 10
+    IMPOSSIBLE_TRANSITION = 11
+    INCONSISTENT_ENDING = 12
 
     @property
     def message(self) -> str:
@@ -37,7 +41,8 @@ _MESSAGES = {
     Code.NONFINITE_FEEDBACK: "the reward or feedback is NaN or infinite (non-finite)",
     Code.FEEDBACK_OUT_OF_RANGE: "the reward or feedback is outside the spec's range; "
     "for a reward, widen reward_range (a FunctionBandit's mean_range); a duel gives 0 to 1, binary feedback "
-    "0 or 1, and a ranking different positions in the action",
+    "0 or 1, and a ranking different positions in the action; an episode's rewards are from 0 to max_reward, "
+    "and sum to at most max_return",
     Code.NO_ARM_AVAILABLE: "no arm is available; the mask needs at least one True",
     Code.INVALID_ACTION: "the action is not an available arm; select gives -1 if the features or the "
     "model's scores are NaN",
@@ -45,6 +50,13 @@ _MESSAGES = {
     "spec's feature_norm, raise the ridge, lower the learning rate, or use x64",
     Code.BUFFER_FULL: "the model's buffer is full; give the spec more rounds",
     Code.NONFINITE_REGRET: "the environment's regret is NaN or infinite by this round",
+    Code.INVALID_POLICY: "the policy's rows are not probabilities that sum to 1, or its values are NaN",
+    Code.INVALID_EPISODE: "a state of the episode is not from 0 to states - 1, or a step is active after one "
+    "that is not",
+    Code.IMPOSSIBLE_TRANSITION: "the episode has a transition that the spec's features, or all the model's "
+    "kernels, rule out",
+    Code.INCONSISTENT_ENDING: "an episode ended early in a state where episodes also go on; if it was cut "
+    "short, mark it as truncated, and otherwise give terminal states numbers of their own",
 }
 
 

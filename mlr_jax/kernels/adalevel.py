@@ -33,3 +33,8 @@ def adalevel(
     # Line 6. Above the uncertain level the ratio is at least 1, which gives line 9.
     weights = jnp.minimum(1, scales / (gamma * widths))
     return level, jnp.where(levels == level, weights, 0).max()
+
+
+def level_index(level: Array) -> Array:
+    """A level's place in its bank. Level 0 has weight 0, so any place will do for it."""
+    return jnp.maximum(level - 1, 0)

@@ -13,6 +13,11 @@ from mlr_jax.kernels.draws import random_bits
 _TIE_ROUNDINGS = 8
 
 
+def ties_with(best: Array, scores: Array) -> Array:
+    tolerance = _TIE_ROUNDINGS * float(jnp.finfo(scores.dtype).eps)
+    return scores >= best * jnp.where(best > 0, 1 - tolerance, 1 + tolerance)
+
+
 def masked_argmax(
     key: Array, scores: Float[Array, "arms"], available: Bool[ArrayLike, "arms"] | None = None
 ) -> tuple[Int32[Array, ""], Float[Array, "arms"]]:
@@ -23,8 +28,7 @@ def masked_argmax(
     chex.assert_rank(scores, 1)
     playable = ~jnp.isnan(scores) if available is None else ~jnp.isnan(scores) & available
     best = jnp.where(playable, scores, -jnp.inf).max()
-    tolerance = _TIE_ROUNDINGS * float(jnp.finfo(scores.dtype).eps)
-    tied = playable & (scores >= best * jnp.where(best > 0, 1 - tolerance, 1 + tolerance))
+    tied = playable & ties_with(best, scores)
     priority = jnp.where(tied, random_bits(key, scores.size) | 1, 0)
     action = jnp.where(tied.any(), jnp.argmax(priority).astype(jnp.int32), -1)
     share = tied.astype(scores.dtype)

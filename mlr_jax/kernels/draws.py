@@ -1,17 +1,19 @@
 """Random draws for the hot loop, where `jax.random` would take most of a linear round on a CPU."""
 
+import itertools
 import math
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float, Int32, UInt32
 
-from mlr_jax.core.numerics import as_float, einsum
+from mlr_jax.core.numerics import SHORT_AXIS, as_float, einsum, fold
 
 THREEFRY = "threefry2x32"
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _KEY_PARITY = np.uint32(0x1BD11BDA)
+_GAMMA_ATTEMPTS = 32  # each fails less than 1 time in 20; the cap is for shapes that are NaN
 
 # A minimax fit of z / u as a polynomial in log(1 - u^2), where z is the normal quantile of (1 + u) / 2.
 # On the 65,536 values of u that occur, its relative error is 1e-4.
@@ -42,7 +44,9 @@ def random_bits(key: Array, count: int) -> UInt32[Array, "count"]:
 
 
 def fold_in(key: Array, number: Array) -> Array:
-    """The same key as `jax.random.fold_in`, for a Threefry key."""
+    """The same key as `jax.random.fold_in`."""
+    if str(jax.random.key_impl(key)) != THREEFRY:
+        return jax.random.fold_in(key, number)
     words = jax.lax.optimization_barrier(_threefry(key, number.astype(jnp.uint32)))
     return jax.random.wrap_key_data(jax.lax.optimization_barrier(jnp.stack(words)), impl=THREEFRY)
 
@@ -85,3 +89,41 @@ def unit_vectors(key: Array, count: int, dim: int, zeros: int = 0) -> Float[Arra
     """Vectors that start with `zeros` zeros and are uniform on the unit sphere of the other coordinates."""
     draws = coarse_normal(key, (count, dim), zeros)
     return draws * jax.lax.optimization_barrier(jax.lax.rsqrt(einsum("kd,kd->k", draws, draws)))[:, None]
+
+
+def cumulative(probs: Float[Array, "options *rest"]) -> Array:
+    """Running sums for `pick`. They stay exactly level across a chance of 0, whatever the rounding."""
+    if len(probs) > SHORT_AXIS:
+        return jax.lax.cummax(jnp.where(probs > 0, jnp.cumsum(probs, 0), 0), 0)
+    return jnp.stack(list(itertools.accumulate(probs)))
+
+
+def pick(sums: Float[Array, "options *rest"], draw: Array) -> Int32[Array, "*rest"]:
+    """The option that a `uniform` draw selects, given the `cumulative` chances."""
+    passed = sums <= (draw * sums[-1])[None]
+    return jnp.minimum(fold(jnp.add, passed.astype(jnp.int32)), len(sums) - 1).astype(jnp.int32)
+
+
+def log_gamma(key: Array, shapes: Array) -> Array:
+    """The logarithms of Gamma draws, by Marsaglia and Tsang's method for shapes + 1.
+
+    All entries are tried at once, where `jax.random.gamma` loops over them on a CPU.
+    """
+    flat = shapes.ravel()
+    d = flat + 2 / 3
+
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        draws, count = carry
+        first, second = uniform(fold_in(key, count), (2, flat.size))
+        x = math.sqrt(2) * jax.lax.erf_inv(2 * first - 1)
+        y = x * jax.lax.rsqrt(9 * d)
+        log_v = 3 * jnp.log1p(y)  # NaN, and so rejected, if v is negative
+        accepted = jnp.log(second) < x**2 / 2 + d * (log_v - y * (3 + y * (3 + y)))
+        return jnp.where(jnp.isnan(draws) & accepted, log_v, draws), count + 1
+
+    def is_unfinished(carry: tuple[Array, Array]) -> Array:
+        return jnp.isnan(carry[0]).any() & (carry[1] < _GAMMA_ATTEMPTS)
+
+    log_v, _ = jax.lax.while_loop(is_unfinished, attempt, (jnp.full_like(d, jnp.nan), jnp.uint32(1)))
+    shrinkage = jnp.log(uniform(fold_in(key, jnp.uint32(0)), flat.shape)) / flat
+    return jax.lax.optimization_barrier(jnp.log(d) + log_v + shrinkage).reshape(shapes.shape)

@@ -14,7 +14,7 @@ from jax.lax import optimization_barrier, scan
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.core.model import Estimate
-from mlr_jax.core.numerics import choose, einsum, epsilon
+from mlr_jax.core.numerics import SHORT_AXIS, choose, einsum, epsilon, fold, weighted_sum
 from mlr_jax.kernels.branches import when
 
 # Plain float32 loses updates when one x repeats for much longer than this; see docs/step-functions.md.
@@ -77,8 +77,7 @@ def fit_levels(
 
 def predict(bank: Bank, x: Float[Array, "*points features"]) -> Estimate:
     """Each level's x' theta and sqrt(x' V^-1 x)."""
-    whitened = _whiten(bank, x)
-    return Estimate(_means(bank, x), jnp.sqrt(einsum("...q,...q->...", whitened, whitened)))
+    return Estimate(_means(bank, x), jnp.sqrt(_squared_widths(_whiten(bank, x), x)))
 
 
 def deviation(bank: Bank, noise: Float[Array, "levels features"]) -> Float[Array, "levels features"]:
@@ -98,15 +97,18 @@ def add_sample(
     # All levels are projected because a caller that has just predicted at x then pays nothing more.
     whitened = _whiten(bank, x)
     chosen = jnp.arange(len(bank.theta), dtype=jnp.int32) == level
-    squared_width = jnp.where(chosen, einsum("...q,...q->...", whitened, whitened), 0).sum()
+    squared_width = fold(jnp.add, jnp.where(chosen, _squared_widths(whitened, x), 0))
     innovation_variance = 1 + weight**2 * squared_width
-    residual = y - jnp.where(chosen, _means(bank, x), 0).sum()
+    residual = y - fold(jnp.add, jnp.where(chosen, _means(bank, x), 0))
     ok = (innovation_variance < epsilon() ** -2) & jnp.isfinite(residual)
     changed = (chosen & ok)[:, None]
 
     # The barriers keep these vectors from being recomputed for every entry of the factor.
     direction = optimization_barrier(jnp.where(changed, weight * whitened, 0).ravel())
-    gain = einsum("pn,n->p", bank.factor, direction)
+    if _is_tiny(direction):
+        gain = optimization_barrier(weighted_sum(direction, bank.factor.T))
+    else:
+        gain = einsum("pn,n->p", bank.factor, direction)
     shrink = jnp.where(ok, -1 / (innovation_variance + jnp.sqrt(innovation_variance)), 0)
     factor_step = optimization_barrier(shrink * gain)[:, None] * direction[None, :]
     theta_step = jnp.where(changed, weight * residual / innovation_variance, 0) * gain[None, :]
@@ -123,11 +125,16 @@ def settle(bank: Bank, step: Array, wanted: Any = True) -> Bank:
         return bank
 
     def restore(bank: Bank) -> Bank:
-        settled = jax.tree.map(jnp.add, bank.settled, bank.owed)
-        owed = jax.tree.map(lambda owed, new, old: owed - (new - old), bank.owed, settled, bank.settled)
+        settled, owed = pay(bank.settled, bank.owed)
         return choose(wanted, Bank(settled.factor, settled.theta, settled, owed), bank)
 
     return when(step % _SETTLE_EVERY == 0, restore, bank)
+
+
+def pay(settled: Any, owed: Any) -> tuple[Bank, Bank]:
+    """The sum of the two, and what its rounding leaves owed."""
+    total = jax.tree.map(jnp.add, settled, owed)
+    return total, jax.tree.map(lambda owed, new, old: owed - (new - old), owed, total, settled)
 
 
 def forget_estimates(bank: Bank, wanted: Array) -> Bank:
@@ -138,8 +145,23 @@ def forget_estimates(bank: Bank, wanted: Array) -> Bank:
 
 def _whiten(bank: Bank, x: Array) -> Float[Array, "*points levels features"]:
     chex.assert_rank(bank.factor, 2)
+    if _is_tiny(x):
+        return optimization_barrier(weighted_sum(x, bank.factor)).reshape(bank.theta.shape)
     return einsum("...p,pn->...n", x, bank.factor).reshape(*x.shape[:-1], *bank.theta.shape)
 
 
 def _means(bank: Bank, x: Array) -> Float[Array, "*points levels"]:
+    if _is_tiny(x):
+        return weighted_sum(x, bank.theta.T)
     return einsum("...p,lp->...l", x, bank.theta)
+
+
+def _squared_widths(whitened: Array, x: Array) -> Float[Array, "*points levels"]:
+    if _is_tiny(x):
+        return fold(jnp.add, whitened**2, axis=1)
+    return einsum("...q,...q->...", whitened, whitened)
+
+
+def _is_tiny(x: Array) -> bool:
+    """Whether products with x are better spelled out."""
+    return x.ndim == 1 and len(x) <= SHORT_AXIS

@@ -73,7 +73,7 @@ def _opposite_rows(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
     return jnp.concatenate([half, -half])
 
 
-def network_field(default: nn.Module) -> Any:
+def network_field(default: nn.Module | None) -> Any:
     def accept(value: Any) -> nn.Module:
         if not isinstance(value, nn.Module):
             raise InputError(f"must be a flax.linen module, got {type(value).__name__}")

@@ -1,4 +1,4 @@
-"""What every bandit agent must do. A newly registered agent joins automatically."""
+"""What every agent must do. A newly registered agent joins automatically."""
 
 import functools
 
@@ -9,56 +9,72 @@ import pytest
 
 import mlr_jax as mlr
 from mlr_jax.core.registry import CLASSES
-from tests.helpers import assert_same_tree, final_regret, learn_all, sweep, unit_rows
+from tests.agents.contract_problems import ARMS, DIM, EVERY_ARM, FEATURES, KERNELS, ROUNDS, problem_for
+from tests.helpers import assert_same_tree, final_regret, learn_all, sweep
 
 AGENTS = [
-    cls() for cls in CLASSES.values() if cls.__module__.startswith("mlr_jax.") and issubclass(cls, mlr.Agent)
+    cls(KERNELS) if issubclass(cls, mlr.OMBRL) else cls()
+    for cls in CLASSES.values()
+    if cls.__module__.startswith("mlr_jax.") and issubclass(cls, mlr.Agent)
 ]
-ARMS, DIM = 5, 3
 SMALL_NETWORK = mlr.MLP((8,))
 AGENTS += [
     mlr.UCBMLR(model=mlr.Kernel(features=16), second_moment=mlr.NTK(features=8, network=SMALL_NETWORK)),
     mlr.UCBMLR(model=mlr.Kernel(exact=True), second_moment=mlr.Neural(SMALL_NETWORK, widths="diagonal")),
+    mlr.MLVTR(KERNELS),
+    mlr.MLVTR(mlr.Softmax()),
 ]
-FEATURES = unit_rows(np.random.default_rng(0), ARMS, DIM)
-EVERY_ARM, KEY = np.ones(ARMS, bool), jax.random.key(0)
-
-# One process runs all of an agent's tests, so it compiles that agent once.
-pytestmark = pytest.mark.parametrize(
-    "agent",
-    [pytest.param(agent, marks=pytest.mark.xdist_group(str(at))) for at, agent in enumerate(AGENTS)],
-    ids=mlr.to_expression,
-)
+KEY = jax.random.key(0)
 
 
-def spec_of(agent):
-    kind = agent.accepts[0]
-    return mlr.BanditSpec(ARMS, DIM, 100, (-2, 1) if kind == "reward" else (0, 1), kind)
+def for_agents(wanted=lambda agent: True):
+    """One process runs all of an agent's tests, so it compiles that agent once."""
+    return pytest.mark.parametrize(
+        "at",
+        [
+            pytest.param(at, marks=pytest.mark.xdist_group(str(at)), id=mlr.to_expression(agent))
+            for at, agent in enumerate(AGENTS)
+            if wanted(agent)
+        ],
+    )
 
 
-def play(agent, arm):
-    """The action that plays this arm. In a duel, it meets the last arm."""
-    return np.stack([arm, np.full_like(arm, ARMS - 1)], axis=-1) if agent.accepts[0] == "duel" else arm
+every_agent = for_agents()
+every_bandit_agent = for_agents(lambda agent: agent.accepts[0] != "episode")
+every_episodic_agent = for_agents(lambda agent: agent.accepts[0] == "episode")
 
 
-def history(agent):
-    """Ten actions and their feedback. Rewards are all negative."""
-    arms = np.arange(10) % ARMS
-    return play(agent, arms), -1 - arms / 10 if agent.accepts[0] == "reward" else 1.0 * (arms == 1)
+@pytest.fixture
+def agent(at):
+    return AGENTS[at]
 
 
-def step(agent, state, arm, feedback, features=FEATURES, available=EVERY_ARM):
-    """Every call has the same types, so that the tests share one compiled update."""
-    arms = mlr.Arms(features, available)
-    return agent.update(KEY, state, arms, play(agent, np.int32(arm)), np.float32(feedback))[0]
+@pytest.fixture
+def problem(agent):
+    return problem_for(agent)
+
+
+@pytest.fixture
+def trained(at):
+    return _trained(at)
 
 
 @functools.cache
-def trained(agent):
-    state = agent.init(KEY, spec_of(agent))
-    for at, feedback in enumerate(history(agent)[1]):
-        state = step(agent, state, at % ARMS, feedback)
+def _trained(at):
+    agent, problem = AGENTS[at], problem_for(AGENTS[at])
+    state = agent.init(KEY, problem.spec)
+    for played in problem.log():
+        state, _ = agent.update(KEY, state, *played)
+    mlr.check(state)
     return state
+
+
+def has_network(agent):
+    return "MLP" in mlr.to_expression(agent, full=True)
+
+
+def stack(trees):
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 @jax.jit
@@ -67,133 +83,182 @@ def actions_over_keys(agent, state, observation):
     return jax.vmap(lambda key: agent.select(key, state, observation).action)(keys)
 
 
-@pytest.mark.parametrize("context", [False, True], ids=["Arms", "Context"])
-def test_a_step_keeps_its_types_under_strict_promotion(agent, dtype, context):
-    observation = mlr.Context(FEATURES[0]) if context else mlr.Arms(FEATURES)
-
-    def one_round():
-        state = agent.init(KEY, spec_of(agent).replace(context=context))
-        decision = agent.select(KEY, state, observation)
-        return state, decision, agent.update(KEY, state, observation, decision.action, 1.0)[0]
-
+def play_one_round(agent, spec, observation, feedback):
     # flax and optax promote types themselves.
-    has_network = "MLP" in mlr.to_expression(agent, full=True)
-    with jax.numpy_dtype_promotion("standard" if has_network else "strict"):
-        state, decision, after = jax.eval_shape(one_round)
-    assert (decision.action.shape, decision.action.dtype) == (state.spec.action_shape, jnp.int32)
-    assert (decision.scores.shape, decision.scores.dtype) == ((ARMS,), dtype)
+    with jax.numpy_dtype_promotion("standard" if has_network(agent) else "strict"):
+        state = agent.init(KEY, spec)
+        decision = agent.select(KEY, state, observation)
+        return state, decision, agent.update(KEY, state, observation, decision.action, feedback)[0]
+
+
+@every_agent
+def test_a_step_keeps_its_types_under_strict_promotion(agent, problem, dtype):
+    observation, _, feedback = problem.round()
+    state, decision, after = jax.eval_shape(
+        lambda: play_one_round(agent, problem.spec, observation, feedback)
+    )
+    assert (decision.scores.shape, decision.scores.dtype) == (problem.scores_shape, dtype)
     assert jax.tree.leaves(after) == jax.tree.leaves(state)
+    if problem.kind != "episode":
+        assert (decision.action.shape, decision.action.dtype) == (state.spec.action_shape, jnp.int32)
 
 
-def test_a_masked_arm_is_never_played_even_if_all_rewards_are_negative(agent):
-    features = np.where(np.arange(ARMS)[:, None] == 0, np.nan, FEATURES)  # padding may be anything
-    arms = mlr.Arms(features, np.arange(ARMS) >= 3)
-    assert set(np.ravel(actions_over_keys(agent, trained(agent), arms))) <= {3, 4}
-    after = step(agent, trained(agent), 3, 0, features, arms.available)
+@every_bandit_agent
+def test_it_plays_a_context_in_float64(agent, problem, x64):
+    spec = problem.spec.replace(context=True)
+    state, decision, after = play_one_round(agent, spec, mlr.Context(FEATURES[0]), 1.0)
     mlr.check(after)
-    assert after.status.updates == 11
+    assert after.status.updates == 1
+    assert (decision.scores.shape, decision.scores.dtype) == ((ARMS,), "float64")
+    assert decision.probs is None or np.sum(decision.probs) == pytest.approx(1)
+    assert jax.tree.map(jax.typeof, after) == jax.tree.map(jax.typeof, state)
 
 
-def test_the_only_available_arm_is_played_and_duels_itself(agent):
-    arms = mlr.Arms(FEATURES, np.arange(ARMS) == 4)
-    assert (actions_over_keys(agent, trained(agent), arms) == 4).all()
-    mlr.check(step(agent, trained(agent), 4, 1, available=arms.available))
+@every_bandit_agent
+def test_a_masked_arm_is_never_played_even_if_all_rewards_are_negative(agent, problem, trained):
+    features = np.where(np.arange(ARMS)[:, None] == 0, np.nan, FEATURES)  # padding may be anything
+    played = problem.round(3, 0, features, np.arange(ARMS) >= 3)
+    assert set(np.ravel(actions_over_keys(agent, trained, played[0]))) <= {3, 4}
+    after, _ = agent.update(KEY, trained, *played)
+    mlr.check(after)
+    assert after.status.updates == ROUNDS + 1
 
 
-def test_ties_are_broken_uniformly(agent):
+@every_bandit_agent
+def test_the_only_available_arm_is_played_and_with_none_the_action_is_minus_one(agent, problem, trained):
+    played = problem.round(4, 1, available=np.arange(ARMS) == 4)
+    assert (actions_over_keys(agent, trained, played[0]) == 4).all()
+    mlr.check(agent.update(KEY, trained, *played)[0])
+    assert (actions_over_keys(agent, trained, mlr.Arms(FEATURES, ~EVERY_ARM)) == -1).all()
+
+
+@every_bandit_agent
+def test_ties_are_broken_uniformly(agent, problem):
     arms = mlr.Arms(np.ones((ARMS, DIM)), np.arange(ARMS) != 1)
-    actions = np.ravel(actions_over_keys(agent, agent.init(KEY, spec_of(agent)), arms))
+    actions = np.ravel(actions_over_keys(agent, agent.init(KEY, problem.spec), arms))
     shares = np.bincount(actions, minlength=ARMS) / actions.size
     np.testing.assert_allclose(shares, [0.25, 0, 0.25, 0.25, 0.25], atol=0.04)
 
 
-def test_an_empty_mask_is_flagged(agent):
-    assert (actions_over_keys(agent, trained(agent), mlr.Arms(FEATURES, ~EVERY_ARM)) == -1).all()
-    with pytest.raises(mlr.StepError, match="no arm is available"):
-        mlr.check(step(agent, trained(agent), -1, 0, available=~EVERY_ARM))
+@every_episodic_agent
+def test_the_policy_is_uniform_over_the_best_actions(agent, trained):
+    decision = jax.device_get(agent.select(KEY, trained))
+    best = np.isclose(decision.scores, decision.scores.max(axis=2, keepdims=True), rtol=1e-6, atol=0)
+    np.testing.assert_allclose(decision.action.table, best / best.sum(axis=2, keepdims=True))
+    np.testing.assert_array_equal(decision.action.values, [*decision.scores.max(axis=2), np.zeros(3)])
 
 
-def test_a_bad_step_is_flagged_for_good_and_teaches_nothing(agent):
-    state, poisoned = trained(agent), np.where(np.arange(ARMS)[:, None] == 2, np.inf, FEATURES)
-    for features, available, arm, feedback, code in [
-        (FEATURES, EVERY_ARM, 0, np.nan, mlr.Code.NONFINITE_FEEDBACK),
-        (FEATURES, EVERY_ARM, 0, 1.01, mlr.Code.FEEDBACK_OUT_OF_RANGE),
-        (FEATURES, EVERY_ARM, 0, spec_of(agent).reward_range[0] - 0.01, mlr.Code.FEEDBACK_OUT_OF_RANGE),
-        (FEATURES, EVERY_ARM, ARMS, 0, mlr.Code.INVALID_ACTION),
-        (FEATURES, EVERY_ARM, -1, 0, mlr.Code.INVALID_ACTION),
-        (FEATURES, np.arange(ARMS) > 0, 0, 0, mlr.Code.INVALID_ACTION),
-        (poisoned, EVERY_ARM, 2, 0, mlr.Code.NONFINITE_FEATURES),
-        (poisoned, EVERY_ARM, 0, 0, mlr.Code.NONFINITE_FEATURES),
-    ]:
-        after = step(agent, state, arm, feedback, features, available)
-        assert_same_tree(after.learned, state.learned)
-        after = step(agent, after, 0, 0)
-        assert (after.status.code, after.status.round) == (code, 10)
-        with pytest.raises(mlr.StepError, match=f"round 10 .*{code.name}"):
+@every_episodic_agent
+def test_steps_after_the_end_are_ignored_and_a_terminal_state_is_worth_nothing(agent, problem):
+    start, active = agent.init(KEY, problem.spec), [1, 1, 1, 0, 0, 0]
+    junk = problem.round((0, 1, 1, 2, 9, -9, 9), (1, 1, 1, 7, 7, 7), [0, 0, 0, np.nan, 5, -5], active)
+    after, padded = (agent.update(KEY, start, *played)[0] for played in (problem.round(active=active), junk))
+    mlr.check(padded)
+    assert_same_tree(padded, after)
+    assert not np.asarray(agent.select(KEY, after).scores)[:, 2].any()
+    cut_short = agent.update(KEY, start, *junk[:2], junk[2].replace(truncated=True))[0]
+    assert np.asarray(agent.select(KEY, cut_short).scores)[:, 2].any()
+
+
+@every_agent
+def test_a_bad_step_is_flagged_for_good_and_teaches_nothing(agent, problem, trained):
+    for played, code in problem.bad_rounds():
+        after, _ = agent.update(KEY, trained, *played)
+        assert_same_tree(after.learned, trained.learned)
+        after, _ = agent.update(KEY, after, *problem.round())
+        assert (after.status.code, after.status.round) == (code, ROUNDS)
+        with pytest.raises(mlr.StepError, match=f"round {ROUNDS} .*{code.name}"):
             mlr.check(after)
 
 
-def test_a_scan_over_seeds_matches_a_python_loop_and_a_nan_flags_only_its_own_seed(agent):
-    actions, feedback = history(agent)
-    feedback = np.stack([feedback, np.full(10, np.nan), feedback]).astype(np.float32)
-    arms, start = (
-        mlr.Arms(np.stack([FEATURES] * 10), np.ones((10, ARMS), bool)),
-        agent.init(KEY, spec_of(agent)),
+@every_agent
+def test_a_scan_over_seeds_matches_a_python_loop_and_a_nan_flags_only_its_own_seed(agent, problem, trained):
+    start, good, bad = (
+        agent.init(KEY, problem.spec),
+        stack(problem.log()),
+        stack([problem.bad_rounds()[0][0]] * ROUNDS),
     )
-    states = jax.vmap(lambda own: learn_all(agent, start, arms, actions.astype(np.int32), own))(feedback)
-    first, spoiled, last = (
-        jax.tree.map(lambda leaf, at=at: leaf[at], jax.device_get(states)) for at in range(3)
-    )
-    assert_same_tree(spoiled.learned, start.learned)
-    for got in (first, last):
-        decisions = (
-            agent.select(KEY, state, mlr.Arms(FEATURES, EVERY_ARM)) for state in (got, trained(agent))
-        )
-        np.testing.assert_allclose(
-            *(np.diff(decision.scores) for decision in decisions), rtol=1e-3, atol=1e-3
-        )
-    assert states.status.code.tolist() == [0, mlr.Code.NONFINITE_FEEDBACK, 0]
+    learn = jax.jit(jax.vmap(lambda log: learn_all(agent, start, *log)))
+    clean, spoiled = (jax.device_get(learn(stack([good, middle, good]))) for middle in (good, bad))
+
+    def seed(states, at):
+        return jax.tree.map(lambda leaf: leaf[at], states)
+
+    for at, expected in enumerate([seed(clean, 0), start, seed(clean, 2)]):
+        assert_same_tree(seed(spoiled, at).learned, expected.learned)
+    assert spoiled.status.code.tolist() == [0, mlr.Code.NONFINITE_FEEDBACK, 0]
     with pytest.raises(mlr.StepError, match=r"1 of 3 states failed; in state \[1\]"):
-        mlr.check(states)
+        mlr.check(spoiled)
+
+    if has_network(agent) and problem.kind != "reward":
+        # Adam magnifies the rounding of a gradient that is near 0, so only the functions must agree.
+        scores = (agent.select(KEY, state, problem.observation).scores for state in (seed(clean, 0), trained))
+        np.testing.assert_allclose(*map(np.diff, scores), rtol=1e-3, atol=1e-3)
+    else:
+        jax.tree.map(
+            functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-4), seed(clean, 0), trained
+        )
 
 
-def test_wrong_shapes_and_stacked_states_are_named(agent):
-    state = trained(agent)
-    with pytest.raises(mlr.InputError, match=r"features must have shape \(5, 3\).*got \(3, 5\)"):
-        agent.select(KEY, state, mlr.Arms(FEATURES.T))
+@every_agent
+def test_wrong_shapes_and_stacked_states_are_named(agent, problem, trained):
+    observation, action, feedback = problem.round()
+    if problem.kind == "episode":
+        with pytest.raises(mlr.InputError, match=r"rewards must have shape \(6,\), got \(5,\)"):
+            agent.update(KEY, trained, None, action, feedback.replace(rewards=np.zeros(5)))
+    else:
+        with pytest.raises(mlr.InputError, match=r"features must have shape \(5, 3\).*got \(3, 5\)"):
+            agent.select(KEY, trained, mlr.Arms(FEATURES.T))
     with pytest.raises(mlr.InputError, match=r"stacked state.*jax\.vmap"):
-        agent.select(KEY, jax.tree.map(lambda leaf: np.stack([leaf] * 2), state), mlr.Arms(FEATURES))
+        agent.select(KEY, stack([trained] * 2), observation)
 
 
-def test_changing_real_values_does_not_recompile(agent, compilations):
+@every_agent
+def test_changing_real_values_does_not_recompile(agent, problem, compilations):
     def one_round(agent, spec):
-        state = step(agent, agent.init(KEY, spec), 0, 1)
-        return agent.select(KEY, state, mlr.Arms(FEATURES, EVERY_ARM))
+        state, _ = agent.update(KEY, agent.init(KEY, spec), *problem.round())
+        return agent.select(KEY, state, problem.observation)
 
-    probs = one_round(agent, spec_of(agent)).probs
+    probs = one_round(agent, problem.spec).probs
     assert probs is None or probs.sum() == pytest.approx(1)
     compilations.clear()
-    changed = jax.tree.map(lambda leaf: 0.9 * leaf if isinstance(leaf, float) else leaf, agent)
-    spec = spec_of(agent).replace(feature_norm=2.0)
-    one_round(changed, spec.replace(reward_range=(0, 3)) if spec.kind == "reward" else spec)
+    one_round(
+        jax.tree.map(lambda leaf: 0.9 * leaf if isinstance(leaf, float) else leaf, agent), problem.other_spec
+    )
     assert not compilations
-    jax.jit(lambda x: x + 1)(0)
+    agent.init(KEY, problem.spec.replace(rounds=123))
     assert compilations
 
 
+@for_agents(lambda agent: "<array" not in mlr.to_expression(agent))
 def test_its_expression_rebuilds_it(agent):
     assert mlr.parse(mlr.to_expression(agent)) == mlr.parse(mlr.to_expression(agent, full=True)) == [agent]
 
 
-def test_it_learns_in_a_sweep(agent):
-    env, share = {
-        "reward": (mlr.LinearBandit(dim=4, arms=8), 0.3),
-        "duel": (mlr.DuelingBandit("linear", dim=3, scale=3), 0.3),
-        "binary": (mlr.BinaryBandit("linear", dim=3, scale=3), 0.4),
-    }[agent.accepts[0]]
-    own, uniform = sweep([agent, mlr.Uniform()], env, rounds=600, seeds=4)
-    assert not own.failed.any()
+@functools.cache
+def uniform_regret(env, rounds):
+    return final_regret(sweep(mlr.Uniform(), env, rounds=rounds, seeds=4)[0]).mean()
+
+
+def check_a_sweep(agent, problem, dtype):
     # Random play does not learn, and at this horizon the theorems' constants explore without end.
     name = mlr.to_expression(agent)
-    learns = name not in ("Uniform()", "UCBMLR.paper()") and "theory" not in name
-    assert final_regret(own).mean() < (share if learns else 1.3) * final_regret(uniform).mean()
+    theorems = ("Uniform", "UCBMLR.paper", "MLVTR.paper", "UCRLVTR.paper", "UCRLAVE.paper", "UCBVI.paper")
+    learns = not name.startswith(theorems) and "theory" not in name
+    rounds = problem.rounds if learns else 100
+    (own,) = sweep(agent, problem.env, rounds=rounds, seeds=4)
+    assert not own.failed.any()
+    assert own.metrics["regret"].dtype == dtype
+    # The widest second arm of a duel is on average worse than a random one.
+    share = problem.share if learns else 1.3 if problem.kind == "duel" else 1.2
+    assert final_regret(own).mean() < share * uniform_regret(problem.env, rounds)
+
+
+@every_agent
+def test_it_learns_in_a_sweep(agent, problem):
+    check_a_sweep(agent, problem, "float32")
+
+
+@for_agents(lambda agent: "reward" in agent.accepts or type(agent) in (mlr.MLVTR, mlr.PSRL, mlr.LinDBUCB))
+def test_it_learns_in_a_sweep_in_float64(agent, problem, x64):
+    check_a_sweep(agent, problem, "float64")

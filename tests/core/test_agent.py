@@ -75,25 +75,6 @@ def test_each_kind_of_feedback_is_screened(key, spec, action, feedback, code):
     assert agent.update(key, agent.init(key, spec), ARMS, action, feedback)[0].status.code == code
 
 
-@pytest.mark.parametrize(
-    ("change", "code"),
-    [
-        ({}, mlr.Code.OK),
-        ({"rewards": np.array([0.5, np.nan]), "active": np.array([True, False])}, mlr.Code.OK),
-        ({"rewards": np.array([0.5, np.nan])}, mlr.Code.NONFINITE_FEEDBACK),
-        ({"rewards": np.array([0.5, 0.6])}, mlr.Code.FEEDBACK_OUT_OF_RANGE),
-        ({"states": np.array([0, 1, 3])}, mlr.Code.FEEDBACK_OUT_OF_RANGE),
-        ({"actions": np.array([0, 2])}, mlr.Code.INVALID_ACTION),
-    ],
-)
-def test_episodes_are_screened(key, change, code):
-    agent = mlr.Uniform()
-    state = agent.init(key, mlr.MDPSpec(states=3, actions=2, horizon=2))
-    episode = mlr.Episode(np.array([0, 1, 2]), np.array([0, 1]), np.array([0.5, 0.5]), np.ones(2, bool))
-    policy = agent.select(key, state).action
-    assert agent.update(key, state, None, policy, episode.replace(**change))[0].status.code == code
-
-
 def test_importing_changes_no_setting_and_loads_nothing_heavy():
     script = """
 import sys, jax

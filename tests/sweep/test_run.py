@@ -136,7 +136,9 @@ def test_the_progress_bar_goes_to_standard_error(capsys):
 
 
 def lower_for_gpu(agent):
-    env = ENV if "reward" in agent.accepts else mlr.DuelingBandit()
+    env = {"reward": ENV, "duel": mlr.DuelingBandit(), "episode": mlr.RandomMixtureMDP(14, dim=13)}[
+        agent.accepts[0]
+    ]
     fixed = program.Recording(), runner._stack([agent]), env
     seeds = jnp.uint32(0), jnp.arange(2, dtype=jnp.uint32)
     carry = jax.eval_shape(lambda: program.begin(*fixed, env.spec(10), *seeds))
@@ -145,7 +147,9 @@ def lower_for_gpu(agent):
 
 
 @pytest.mark.parametrize(
-    "agent", [mlr.UCBMLR(), mlr.LinTS(), mlr.LinDBUCB(mlr.Kernel(exact=True))], ids=mlr.to_expression
+    "agent",
+    [mlr.UCBMLR(), mlr.LinTS(), mlr.LinDBUCB(mlr.Kernel(exact=True)), mlr.MLVTR(), mlr.MLVTR(mlr.Softmax())],
+    ids=mlr.to_expression,
 )
 def test_a_sweep_lowers_for_cuda_in_full_precision_with_no_callback(agent):
     text = lower_for_gpu(agent)

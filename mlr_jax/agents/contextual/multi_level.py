@@ -5,13 +5,14 @@ rescaled to [0, 1], so R = 1.
 """
 
 import abc
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool
 
+from mlr_jax.agents.levels import Levels
 from mlr_jax.core.agent import Agent, AgentState, Info
 from mlr_jax.core.config import part
 from mlr_jax.core.environment import Scene
@@ -21,24 +22,11 @@ from mlr_jax.core.numerics import is_traced
 from mlr_jax.core.observations import Decision, Observation, Sample
 from mlr_jax.core.specs import BanditSpec, Spec
 from mlr_jax.core.status import Code, earliest
-from mlr_jax.kernels.adalevel import adalevel
+from mlr_jax.kernels.adalevel import level_index
 from mlr_jax.kernels.argmax import masked_argmax
 from mlr_jax.models.linear import Linear
 
 MAX_VARIANCE = 0.25  # of a reward in [0, 1]
-
-
-class Levels(NamedTuple):
-    """One bank's constants in one round."""
-
-    scales: Float[Array, "levels"]  # 2^l alpha
-    ridges: Float[Array, "levels"]
-    radii: Float[Array, "levels"]  # what multiplies D in a confidence bound
-    gamma: ArrayLike
-    drop: bool
-
-    def assign(self, widths: Array, noise: Array) -> tuple[Array, Array]:
-        return adalevel(widths, noise, self.scales, self.gamma, self.drop)
 
 
 class Banks(struct.PyTreeNode):
@@ -117,7 +105,7 @@ class MultiLevelUCB(Agent):
         level, weight = levels.assign(f.width, noise)  # line 7
         weight *= sample.weight
         target = reward - self.centre
-        mean, code = self.model.update(banks.mean, point, target, weight, _index(level), step)  # (4.1)
+        mean, code = self.model.update(banks.mean, point, target, weight, level_index(level), step)  # (4.1)
         kept = sample.weight * (code == Code.OK.value).astype(weight.dtype)
         info = {
             "level": jnp.where(kept > 0, level, 0),
@@ -131,7 +119,7 @@ class MultiLevelUCB(Agent):
             level, weight = second_levels.assign(g.width, noise)  # line 8
             weight *= kept
             second, second_code = self.second_moment.update(  # (4.2)
-                banks.second_moment, point, target, weight, _index(level), step
+                banks.second_moment, point, target, weight, level_index(level), step
             )
             code = earliest(code, second_code)
             stored = (kept > 0) & (second_code == Code.OK.value)
@@ -148,8 +136,3 @@ class MultiLevelUCB(Agent):
         if scene.variances is not None:
             held["variance_bound_held"] = scene.variances[decision.action] <= info["variance_bound"]
         return held
-
-
-def _index(level: Array) -> Array:
-    """A level's place in its bank. Level 0 has weight 0, so any place will do for it."""
-    return jnp.maximum(level - 1, 0)

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from mlr_jax.agents.contextual.multi_level import MAX_VARIANCE, Levels, MultiLevelUCB
+from mlr_jax.agents.contextual.multi_level import MAX_VARIANCE, MultiLevelUCB
 from mlr_jax.agents.contextual.ucb_mlr_paper import PaperUCBMLR
+from mlr_jax.agents.levels import Levels
 from mlr_jax.core.config import flag, real, size
 from mlr_jax.core.model import Estimate
 from mlr_jax.core.numerics import as_float

@@ -3,10 +3,10 @@
 import math
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from mlr_jax.agents.contextual.multi_level import MAX_VARIANCE, Levels, MultiLevelUCB
+from mlr_jax.agents.contextual.multi_level import MAX_VARIANCE, MultiLevelUCB
+from mlr_jax.agents.levels import Levels, theorem_levels
 from mlr_jax.core.config import part, real
 from mlr_jax.core.model import Estimate, Model
 from mlr_jax.core.numerics import as_float
@@ -47,21 +47,12 @@ class PaperUCBMLR(MultiLevelUCB):
         )
 
     def _bank_levels(self, model: Model, spec: BanditSpec, t: Array, variance_cap: float) -> Levels:
-        eluder, log_cover, ridge_per_lambda = model.complexity(spec)
-        alpha = math.sqrt(eluder * log_cover / spec.rounds) if self.alpha is None else self.alpha  # (B.9)
-        gamma = math.sqrt(log_cover) if self.gamma is None else self.gamma  # (B.3)
-        penalty = alpha**2 * log_cover  # lambda, (B.4)
-        cover_scale = max(penalty, 1) / spec.rounds  # epsilon, (B.5), and no finer than the model's cover
-        count = max(1, math.ceil(math.log2(1 / alpha)))
-        scales = as_float(alpha * 2.0 ** np.arange(1, count + 1))
-
+        complexity = model.complexity(spec)
+        alpha = self.alpha or math.sqrt(complexity.eluder * complexity.log_cover / spec.rounds)  # (B.9)
         range_factor = 2  # log(R^2) + 2
         variance_factor = jnp.maximum(jnp.log(variance_cap * t) + 2, 1)
-        iota = 16 * (log_cover + jnp.log(2 * t**2 * variance_factor * range_factor / self.delta))
-        statistical = scales * (3 * jnp.sqrt(iota) + 2 * iota / gamma) + jnp.sqrt(6 * t * cover_scale)
-        beta = self.beta_scale * statistical + math.sqrt(penalty)  # (B.1), (B.2)
-        radii = jnp.sqrt(beta**2 + penalty)  # Lemma B.1
-        return Levels(scales, jnp.full_like(scales, penalty * ridge_per_lambda), radii, gamma, drop=True)
+        log_events = jnp.log(2 * t**2 * variance_factor * range_factor / self.delta)
+        return theorem_levels(complexity, alpha, self.gamma, self.beta_scale, log_events, 6 * t / spec.rounds)
 
     def upper_bounds(self, f: Estimate, levels: Levels) -> Array:
         return jnp.clip(f.mean, 0, 1) + jnp.minimum(1, levels.radii[None, :] * f.width)

@@ -1,0 +1,89 @@
+"""Optimistic planning over a model that is fitted by value-targeted regression."""
+
+import abc
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+from jax.lax import optimization_barrier
+from jaxtyping import Array, Float
+
+from mlr_jax.agents.episodic.planning import OptimisticAgent
+from mlr_jax.core.agent import AgentState, Info
+from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.model import Units
+from mlr_jax.core.numerics import fold
+from mlr_jax.core.specs import Spec
+from mlr_jax.kernels.bellman import Plan
+from mlr_jax.transitions.choice import kernels_of
+from mlr_jax.transitions.protocol import Steps, TransitionModel
+
+# From a stage and a rescaled V to an upper bound on its expectation.
+UpperBound = Callable[[Array, Float[Array, "states"]], Float[Array, "actions states"]]
+
+
+def extremes(values: Float[Array, "states"]) -> tuple[Array, Array]:
+    return optimization_barrier((fold(jnp.minimum, values), fold(jnp.maximum, values)))
+
+
+def standardised(values: Float[Array, "states"]) -> tuple[Array, Units]:
+    """The values less their mean, over their range. Rows of P sum to 1, so P of this gives P V."""
+    low, high = extremes(values)
+    # The barriers keep these from being recomputed for every entry of a table.
+    mean = optimization_barrier(fold(jnp.add, values - low) / len(values))
+    function = (values - low - mean) / jnp.where(high > low, high - low, 1)
+    return optimization_barrier(function), Units(low + mean, high - low)
+
+
+class ValueTargeted(OptimisticAgent):
+    """A subclass works on V as `rescale` gives it: standardised, or else over a fixed unit."""
+
+    standardise = False
+    if TYPE_CHECKING:
+        model = None  # each subclass declares this field, in the place that suits its arguments
+
+    @abc.abstractmethod
+    def upper_bound(self, state: AgentState) -> UpperBound:
+        """This episode's optimistic P V."""
+
+    @abc.abstractmethod
+    def regress(self, state: AgentState, steps: Steps, units: Units, step: Array) -> tuple[Any, Info, Array]:
+        """Learn from steps that hold one function each: the rescaled V of the next stage."""
+
+    def kernels(self, spec: MDPSpec) -> TransitionModel:
+        return kernels_of(self.model, spec)
+
+    def value_unit(self, spec: MDPSpec) -> Any:
+        """What V is divided by, unless it is standardised."""
+        return spec.return_bound
+
+    def rescale(self, spec: MDPSpec, values: Array) -> tuple[Array, Units]:
+        if self.standardise:
+            return standardised(values)
+        return values / self.value_unit(spec), Units(jnp.zeros((), values.dtype), self.value_unit(spec))
+
+    def validate(self, spec: Spec) -> None:
+        super().validate(spec)
+        assert isinstance(spec, MDPSpec)
+        self.kernels(spec).validate(spec)
+
+    def plan(self, key: Array, state: AgentState) -> Plan:
+        spec, upper_bound = state.spec, self.upper_bound(state)
+
+        def future(stage: Array, values: Array) -> Array:
+            function, units = self.rescale(spec, values)
+            bound = units.to_reward(upper_bound(stage, function))
+            return jnp.clip(bound, *extremes(values)) if self.standardise else bound
+
+        return self.solve(state, self.rewards(key, state), future, lambda stage: spec.return_bound)
+
+    def learn_model(
+        self, key: Array, state: AgentState, episode: Trajectory, step: Array
+    ) -> tuple[Any, Info, Array]:
+        values = self.plan(key, state).values if episode.values is None else episode.values
+        functions, units = jax.vmap(lambda values: self.rescale(state.spec, values))(values[1:])
+        steps = Steps(
+            episode.states, episode.actions, episode.next_states, episode.active, functions[:, None]
+        )
+        return self.regress(state, steps, units, step)

@@ -1,0 +1,199 @@
+"""The spec of an episodic problem, and the checks that its episodes must pass."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32
+
+from mlr_jax.core.arrays import ROW_SUM_TOLERANCE, array_field, first_entry, require_shape
+from mlr_jax.core.config import real, size
+from mlr_jax.core.episodes import Episode, Policy
+from mlr_jax.core.errors import InputError
+from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
+from mlr_jax.core.numerics import as_float, epsilon, fold, is_traced
+from mlr_jax.core.specs import Spec, expect_integers, expect_shape
+from mlr_jax.core.status import Code, first_fault
+
+REWARDS_LAYOUT = "[states, actions] or [horizon, states, actions]"
+FEATURES_LAYOUT = "[states, actions, next states, dim]"
+
+
+class Trajectory(NamedTuple):
+    """An episode after screening. A refused one is all zeros, with no active step.
+
+    Attributes:
+        terminal: True at the state where the episode ended early, if it did.
+        values: Those of the policy, if it has any.
+    """
+
+    states: Int32[Array, "horizon"]
+    actions: Int32[Array, "horizon"]
+    next_states: Int32[Array, "horizon"]
+    rewards: Float[Array, "horizon"]
+    active: Bool[Array, "horizon"]
+    terminal: Bool[Array, "states"]
+    reward_function: Float[Array, "horizon states actions"] | None
+    values: Float[Array, "horizon+1 states"] | None
+
+
+def require_states(successors: np.ndarray, states: int) -> None:
+    unknown = (successors < 0) | (successors >= states)
+    if unknown.any():
+        raise InputError(f"successors must be from 0 to {states - 1}, but {first_entry(successors, unknown)}")
+
+
+class MDPSpec(Spec):
+    """An episodic problem with one kernel for all stages. The observation before an episode is None.
+
+    Args:
+        states: Number of states.
+        actions: Number of actions.
+        horizon: The most steps in an episode.
+        rounds: Number of episodes.
+        max_return: A bound on an episode's total reward. By default it is horizon x max_reward.
+        max_reward: A bound on one step's reward. No reward is negative.
+        rewards: The mean rewards, of shape [states, actions] or [horizon, states, actions]. If they are not
+            given, agents learn a mean for each state and action.
+        features: phi[s, a, s'] of a linear mixture, where P(s' | s, a) = phi[s, a, s'] . theta.
+        successors: For sparse features, the state that each phi[s, a, k] leads to. A state may repeat.
+        weight_norm: B, a bound on the length of theta. The default suits features that are kernels to be
+            averaged, and one-hot features.
+    """
+
+    states: int = size()
+    actions: int = size()
+    horizon: int = size()
+    rounds: int = size(10_000)
+    max_return: Any = real(None, above=0)
+    max_reward: float = real(1.0, above=0)
+    rewards: Any = array_field(None, REWARDS_LAYOUT, 2, 3)
+    features: Any = array_field(None, FEATURES_LAYOUT, 4)
+    successors: Any = array_field(None, "[states, actions, successors]", 3, whole=True)
+    weight_norm: Any = real(None, above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Several tables of this size are alive at once.
+        needed = 8 * 4 * self.horizon * self.pairs
+        refuse_above(MAX_STATE_BYTES, needed, "one seed's plan", "use fewer states, actions or stages")
+        if not is_traced(self):
+            self._check_rewards()
+            self._check_features()
+
+    def _check_rewards(self) -> None:
+        if self.rewards is None:
+            return
+        pairs = self.states, self.actions
+        require_shape("rewards", self.rewards, REWARDS_LAYOUT, pairs, (self.horizon, *pairs))
+        name, most = min(
+            ("max_reward", self.max_reward), ("max_return", self.return_bound), key=lambda b: b[1]
+        )
+        outside = (self.rewards < 0) | (self.rewards > most * (1 + 1e-6))
+        if outside.any():
+            raise InputError(
+                f"rewards must lie between 0 and {name}={most:g}, but {first_entry(self.rewards, outside)}; "
+                "shift them or raise the bound"
+            )
+
+    def _check_features(self) -> None:
+        if self.features is None:
+            if self.successors is not None or self.weight_norm is not None:
+                raise InputError("successors and weight_norm describe features, but none are given")
+            return
+        targets = self.states if self.successors is None else self.successors.shape[-1]
+        shape = self.states, self.actions, targets
+        require_shape("features", self.features, FEATURES_LAYOUT, (*shape, self.features.shape[-1]))
+        if self.successors is not None:
+            require_shape("successors", self.successors, "[states, actions, successors]", shape)
+            require_states(self.successors, self.states)
+        empty = ~self.features.sum(axis=2).any(axis=-1)
+        if empty.any():
+            state, action = np.argwhere(empty)[0]
+            raise InputError(
+                f"the features of state {state} and action {action} sum to 0 over the next states, so no "
+                "theta makes that row sum to 1; let a terminal state lead to itself"
+            )
+
+    @property
+    def kind(self) -> str:
+        return "episode"
+
+    @property
+    def pairs(self) -> int:
+        return self.states * self.actions
+
+    @property
+    def return_bound(self) -> Any:
+        return self.horizon * self.max_reward if self.max_return is None else self.max_return
+
+    @property
+    def weight_bound(self) -> Any:
+        """`weight_norm`, or its default. It is a NumPy number unless the spec is traced."""
+        if self.weight_norm is not None:
+            return self.weight_norm
+        squared_lengths = (self.features.sum(axis=2) ** 2).sum(axis=-1)
+        return math.sqrt(self.features.shape[-1]) / squared_lengths.min() ** 0.5
+
+    def features_at(self, states: Array, actions: Array) -> tuple[Array, Array]:
+        """phi[s, a] for each given pair, and the states that its rows lead to."""
+        every_state = jnp.broadcast_to(jnp.arange(self.states, dtype=jnp.int32), (len(states), self.states))
+        reached = every_state if self.successors is None else self.successors[states, actions]
+        return self.features[states, actions], reached
+
+    def prepare(self, observation: Any) -> None:
+        if observation is not None:
+            raise InputError(f"an episodic agent's observation is None, got {type(observation).__name__}")
+
+    def screen(self, observation: None, action: Any, feedback: Any) -> tuple[Trajectory, Array]:
+        if not isinstance(feedback, Episode):
+            raise InputError(f"an episodic agent's feedback is an Episode, got {type(feedback).__name__}")
+        values, is_policy = self._read_policy(action)
+        steps = (self.horizon,)
+        active = expect_shape("active", feedback.active, steps).astype(bool)
+        visited = jnp.append(True, active)
+        states = jnp.where(visited, expect_integers("a state", feedback.states, visited.shape), 0)
+        actions = jnp.where(active, expect_integers("an action", feedback.actions, steps), 0)
+        rewards = jnp.where(active, as_float(expect_shape("rewards", feedback.rewards, steps)), 0)
+        slack = 1 + (4 + self.horizon) * epsilon()
+        too_large = (rewards > self.max_reward * slack).any() | (rewards.sum() > self.return_bound * slack)
+        code = first_fault(
+            (~is_policy, Code.INVALID_POLICY),
+            (((actions < 0) | (actions >= self.actions)).any(), Code.INVALID_ACTION),
+            (((states < 0) | (states >= self.states)).any(), Code.INVALID_EPISODE),
+            ((active & ~visited[:-1]).any(), Code.INVALID_EPISODE),
+            (~jnp.isfinite(rewards).all(), Code.NONFINITE_FEEDBACK),
+            ((rewards < 0).any() | too_large, Code.FEEDBACK_OUT_OF_RANGE),
+            ((active & ~self._is_possible(states, actions)).any(), Code.IMPOSSIBLE_TRANSITION),
+        )
+        ended = ~active[-1] & ~expect_shape("truncated", feedback.truncated, ()).astype(bool)
+        terminal = ended & (jnp.arange(self.states, dtype=jnp.int32) == states[active.sum()])
+        parts = states[:-1], actions, states[1:], rewards, active, terminal, feedback.reward_function, values
+        ok = code == Code.OK.value
+        return Trajectory(*jax.tree.map(lambda part: jnp.where(ok, part, jnp.zeros_like(part)), parts)), code
+
+    def _read_policy(self, policy: Any) -> tuple[Array | None, Array]:
+        """The policy's values, and whether its rows are distributions. A logged episode needs no policy."""
+        if policy is None:
+            return None, jnp.bool_(True)
+        if not isinstance(policy, Policy):
+            raise InputError(f"an episodic agent's action is a Policy or None, got {type(policy).__name__}")
+        shape = self.horizon, self.states, self.actions
+        table = as_float(
+            expect_shape("the policy's table", policy.table, shape, "(horizon, states, actions)")
+        )
+        sums = fold(jnp.add, jnp.where(table < 0, jnp.nan, table), axis=2)
+        valid = (abs(sums.ravel() - 1) <= ROW_SUM_TOLERANCE).all()
+        if policy.values is None:
+            return None, valid
+        shape_of_values = self.horizon + 1, self.states
+        values = expect_shape("the policy's values", policy.values, shape_of_values, "(horizon + 1, states)")
+        return as_float(values), valid & jnp.isfinite(values).all()
+
+    def _is_possible(self, states: Array, actions: Array) -> Array:
+        if self.features is None:
+            return jnp.bool_(True)
+        features, reached = self.features_at(states[:-1], actions)
+        return ((reached == states[1:, None]) & (features != 0).any(axis=-1)).any(axis=-1)

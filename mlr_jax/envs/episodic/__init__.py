@@ -1,0 +1,1 @@
+"""Episodic problems with finitely many states."""

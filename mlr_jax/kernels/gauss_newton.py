@@ -1,0 +1,61 @@
+"""A weighted least-squares oracle for parametric kernels, which reads sums of the samples alone.
+
+A sample predicts p . V, where p is one row of the kernel. So each row's share of the loss is
+p' G p - 2 p' b, with G = sum(w^2 V V') and b = sum(w^2 y V), however p depends on the parameters.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Array, Float
+
+from mlr_jax.core.numerics import as_float, einsum, epsilon
+
+Rows = Callable[[Float[Array, "parameters"]], Float[Array, "rows states"]]
+
+_STEP_SIZES = (0.0, *(0.4**power for power in range(8)))
+# The curvature's diagonal grows by this many roundings, so that it can always be factorised.
+_DAMPING = 256
+
+
+def fit_rows(
+    rows: Rows,
+    theta: Float[Array, "parameters"],
+    gram: Float[Array, "rows states states"],
+    moments: Float[Array, "rows states"],
+    ridge: Array,
+    steps: int,
+) -> tuple[Array, Float[Array, "rows states states"]]:
+    """Lower the loss plus ridge |theta|^2 from `theta`, by Gauss-Newton steps with a line search.
+
+    Also returns a factor F for each row, such that |V' F| is the width of p . V in the class
+    linearised at the fit.
+    """
+
+    def linearise(theta: Array) -> tuple[Array, Array]:
+        jacobian = jax.jacfwd(rows)(theta)
+        curvature = einsum("rsp,rsq->pq", jacobian, einsum("rst,rtq->rsq", gram, jacobian))
+        damping = ridge + _DAMPING * epsilon() * abs(jnp.diag(curvature))
+        return jacobian, jnp.linalg.cholesky(curvature + jnp.diag(damping))
+
+    def one_step(_: Array, theta: Array) -> Array:
+        probs, (jacobian, root) = rows(theta), linearise(theta)
+        slope = einsum("rst,rt->rs", gram, probs) - moments
+        direction = -cho_solve((root, True), einsum("rsp,rs->p", jacobian, slope) + ridge * theta)
+
+        def loss_change(size: Array) -> Array:
+            moved, shift = rows(theta + size * direction) - probs, size * direction
+            fit = (moved * (2 * slope + einsum("rst,rt->rs", gram, moved))).sum()
+            return fit + ridge * (shift * (2 * theta + shift)).sum()
+
+        sizes = as_float(_STEP_SIZES)
+        return theta + sizes[jnp.nanargmin(jax.vmap(loss_change)(sizes))] * direction
+
+    theta = jax.lax.fori_loop(0, steps, one_step, theta)
+    jacobian, root = linearise(theta)
+    count, states, parameters = jacobian.shape
+    whitened = solve_triangular(root, jacobian.reshape(-1, parameters).T, lower=True)
+    whitened = jnp.pad(whitened, ((0, max(0, states - parameters)), (0, 0))).reshape(-1, count, states)
+    return theta, jnp.linalg.qr(whitened.swapaxes(0, 1), mode="r").mT

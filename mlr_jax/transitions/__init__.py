@@ -1,0 +1,1 @@
+"""Classes of transition kernels, and how value-targeted regression fits each."""
