@@ -5,13 +5,26 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import duels, figures, llmfao, model_speed, oracle_error, regret, speed, steps
+from benchmarks import (
+    duels,
+    episodic_claims,
+    episodic_regret,
+    episodic_speed,
+    figures,
+    llmfao,
+    model_speed,
+    oracle_error,
+    regret,
+    speed,
+    steps,
+)
 from benchmarks.tables import print_machine
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 Quick = Annotated[bool, typer.Option("--quick", help="Tiny sizes, only to check that it runs.")]
 Seed = Annotated[int, typer.Option(help="The root of all draws. The defaults were chosen at 1000.")]
+Pictures = Annotated[Path, typer.Option(file_okay=False, help="Where the pictures go.")]
 Data = Annotated[
     Path,
     typer.Option(exists=True, file_okay=False, help="A folder with the files that docs/benchmarks.md names."),
@@ -72,9 +85,7 @@ def models_command(quick: Quick = False) -> None:
 @app.command("figures")
 def figures_command(
     numbers: Annotated[list[int] | None, typer.Argument(min=1, max=8, help="By default, all eight.")] = None,
-    out: Annotated[Path, typer.Option(file_okay=False, help="Where the pictures go.")] = Path(
-        "results/figures"
-    ),
+    out: Pictures = Path("results/figures"),
     defaults: Annotated[bool, typer.Option("--defaults", help="Our defaults in place of .paper().")] = False,
     quick: Quick = False,
     seed: Seed = 0,
@@ -101,6 +112,29 @@ def duel_speed_command(quick: Quick = False) -> None:
 def rlhf_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
     """Reward models on human comparisons, and chosen pairs against random ones."""
     llmfao.reward_models(data, quick, seed)
+
+
+@app.command("mdps")
+def mdps_command(quick: Quick = False, seed: Seed = 0) -> None:
+    """The episodic agents' regret, and ML-VTR's with each class of kernels."""
+    episodic_regret.agents(quick, seed)
+    episodic_regret.classes(quick, seed)
+
+
+@app.command("claims")
+def claims_command(out: Pictures = Path("results/figures"), quick: Quick = False, seed: Seed = 0) -> None:
+    """ML-VTR's regret against the horizon and against the total variance, beside UCRL-VTR's."""
+    episodic_claims.measure_claims(out, quick, seed)
+
+
+@app.command("mdp-speed")
+def mdp_speed_command(quick: Quick = False) -> None:
+    """The episodic agents against NumPy and rlberry, and on large problems."""
+    print_machine()
+    episodic_speed.against_numpy(quick)
+    if not quick:
+        episodic_speed.against_rlberry()
+        episodic_speed.large_problems()
 
 
 if __name__ == "__main__":

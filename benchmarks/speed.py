@@ -38,8 +38,8 @@ def _numpy_rows(quick: bool) -> Iterator[list[Any]]:
             )
             yield [
                 *(f"`{agent}`", f"{dim}, {arms}", f"{ours.microseconds:.2f}"),
-                *_versus(plain, ours),
-                *_versus(coarse, ours),
+                *versus(plain, ours),
+                *versus(coarse, ours),
                 *(plus_minus(timing.regret, timing.regret_ci95) for timing in (ours, plain)),
                 *(f"{ours.warm_up_seconds:.1f}", f"{ours.peak_mib:.0f}"),
             ]
@@ -67,7 +67,7 @@ def against_libraries(quick: bool) -> None:
         for name in installed
     }
     rows = [
-        [name, *_versus(timing, ours), plus_minus(timing.regret, timing.regret_ci95)]
+        [name, *versus(timing, ours), plus_minus(timing.regret, timing.regret_ci95)]
         for name, timing in ({"mlr_jax": ours} | timings).items()
     ]
     print_table("LinUCB at dim 16 with 16 arms, one core", ["library", "µs", "ratio", "regret"], rows)
@@ -91,5 +91,5 @@ def scaling(quick: bool) -> None:
     print_table(f"The same seeds on {len(cores)} cores", header, rows())
 
 
-def _versus(baseline: Timing, ours: Timing) -> tuple[str, str]:
+def versus(baseline: Timing, ours: Timing) -> tuple[str, str]:
     return f"{baseline.microseconds:.2f}", f"{baseline.microseconds / ours.microseconds:.1f}x"

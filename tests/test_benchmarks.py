@@ -1,11 +1,21 @@
 """The baselines do the same work as the library, and every benchmark runs. Nothing here is timed."""
 
+import jax
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import mlr_jax as mlr
-from benchmarks import contenders, duels, figures, llmfao, model_contenders, regret
+from benchmarks import (
+    contenders,
+    duels,
+    episodic_claims,
+    episodic_contenders,
+    figures,
+    llmfao,
+    model_contenders,
+    regret,
+)
 from benchmarks.__main__ import app
 
 
@@ -31,6 +41,27 @@ def test_the_model_baselines_compute_what_the_library_does():
         np.testing.assert_allclose(work(count, True)(), work(count, False)(), rtol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["NumpyUCRLVTR", "NumpyGramUCRLVTR", "NumpyMLVTR"])
+def test_an_episodic_baseline_makes_the_librarys_plans_and_regret(name):
+    agent, env = mlr.MLVTR() if name == "NumpyMLVTR" else mlr.UCRLVTR(), mlr.RiverSwim(3, 6)
+    twin, regret = episodic_contenders.numpy_twin(name, agent, env, rounds=40, seeds=2000), 0
+    for played in map(jax.device_get, mlr.replay(agent, env, rounds=40)):
+        q, values = twin.plan()
+        np.testing.assert_allclose(q[..., 0].swapaxes(1, 2), played.decision.scores, rtol=2e-3, atol=2e-3)
+        twin.env.play(q, values)
+        regret += played.metrics["regret"]
+        states, actions = (
+            np.tile(part[:, None], 2000) for part in (played.feedback.states, played.feedback.actions)
+        )
+        twin.learn(actions * 3 + states[:-1], states[1:])
+    assert twin.env.regret.mean() == pytest.approx(regret, rel=0.03)
+
+
+def test_the_two_state_problem_is_the_hard_mixture():
+    own, hard = episodic_claims.two_state_mixture(12), mlr.HardMixtureMDP(horizon=12, unit_return=True)
+    assert own.optimal_value() == pytest.approx(hard.optimal_value())
+
+
 @pytest.fixture
 def data(tmp_path, monkeypatch):
     """Small stand-ins for the real tables."""
@@ -48,7 +79,8 @@ def data(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("command", [command.name for command in app.registered_commands])
 def test_each_benchmark_prints_a_table(command, data):
-    options = {"figures": ["3", "--out", data]} | dict.fromkeys(["tables", "duels", "rlhf"], ("--data", data))
+    options = {"figures": ["3", "--out", data], "claims": ["--out", data]}
+    options |= dict.fromkeys(["tables", "duels", "rlhf"], ("--data", data))
     finished = CliRunner().invoke(
         app, [command, "--quick", *options.get(command, [])], catch_exceptions=False
     )
