@@ -1,4 +1,4 @@
-"""Fast seed sweeps of variance-adaptive bandit algorithms, in JAX."""
+"""Fast seed sweeps of variance-adaptive bandit and RL algorithms, in JAX."""
 
 from importlib.metadata import version
 
