@@ -14,7 +14,7 @@ from mlr_jax.report.intervals import mean_and_half_width
 
 HORIZONS = (10, 20, 40, 80, 160, 320)
 RANDOMNESS = (0, 0.01, 0.03, 0.1, 0.3, 1)
-TUNING_SEED, TUNING_SEEDS = 1000, 8
+TUNING_SEED, TUNING_SEEDS = 1000, 32
 CURVES = ("ML-VTR, default", "UCRL-VTR, default", "UCRL-VTR, tuned", "UCRL-VTR, standardised and tuned")
 
 
@@ -94,9 +94,7 @@ def _points(
     for env in panel.problems.values():
         agents: list[Any] = [mlr.MLVTR(panel.model), plain]
         for standardise in () if quick else (False, True):
-            grid = mlr.grid(
-                plain, bonus=[0.003, 0.01, 0.03, 0.1], ridge=[0.01, 0.1, 1], standardise=[standardise]
-            )
+            grid = mlr.grid(plain, bonus=[0.01, 0.03, 0.1], ridge=[0.01, 0.1, 1], standardise=[standardise])
             agents.append(
                 grid[final_regrets(grid, [env], rounds, TUNING_SEEDS, TUNING_SEED).mean((1, 2)).argmin()]
             )
