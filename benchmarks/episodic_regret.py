@@ -14,6 +14,13 @@ RIVER = mlr.RiverSwim()
 PROBLEMS = [RIVER, mlr.RiverSwim(10), mlr.WideTree(), mlr.HardMixtureMDP(), mlr.RandomMixtureMDP()]
 
 
+def two_doors() -> mlr.FiniteMDP:
+    """A bandit in disguise, where early bad luck can hide the better door for good."""
+    transitions = np.stack([np.eye(3)] * 2, axis=1)
+    transitions[0] = (0, 0.5, 0.5), (0, 0.3, 0.7)
+    return mlr.FiniteMDP(transitions, [[0, 0], [0, 0], [1, 1]], 2)
+
+
 def quarters(agent: Any, env: Any, rounds: int, seeds: int, seed: int) -> np.ndarray:
     """Each seed's regret at the end of each quarter."""
     (trial,) = mlr.run(agent, env, rounds, seeds, seed, stride=rounds // 4, progress=False)
@@ -32,17 +39,18 @@ def agents(quick: bool, seed: int) -> None:
     ours: list[Any] = [mlr.UCBVI(), mlr.Uniform()]
     if not quick:
         ours[:0] = [mlr.MLVTR(), mlr.UCRLVTR(), mlr.UCRLWVTR(), mlr.UCRLAVE(), mlr.PSRL()]
-        ours += [cls.paper() for cls in (mlr.MLVTR, mlr.UCRLVTR, mlr.UCRLWVTR, mlr.UCBVI)]
-    envs = [mlr.WideTree()] if quick else PROBLEMS
+        ours += [cls.paper() for cls in (mlr.MLVTR, mlr.UCRLVTR)]
+    named = {f"`{mlr.to_expression(env)}`": env for env in PROBLEMS} | {"two doors": two_doors()}
+    named = {"two doors": two_doors()} if quick else named
     rows = (
         [
             f"`{mlr.to_expression(agent)}`",
-            *(with_growth(quarters(agent, env, rounds, seeds, seed)) for env in envs),
+            *(with_growth(quarters(agent, env, rounds, seeds, seed)) for env in named.values()),
         ]
         for agent in ours
     )
     title = f"Regret at {rounds:,} episodes, {seeds} seeds (and its last quarter over its first)"
-    print_table(title, ["agent", *(f"`{mlr.to_expression(env)}`" for env in envs)], rows)
+    print_table(title, ["agent", *named], rows)
     if not quick:
         authors = quarters(mlr.UCRLVTR.paper(), RIVER, 10_000, seeds, seed)[:, -1]
         print(f"\n`UCRLVTR.paper()` on `RiverSwim()` at 10,000 episodes: {estimate(authors)}")

@@ -17,18 +17,23 @@ def array_field(default: Any, layout: str, *ranks: int, whole: bool = False) -> 
     return checked(default, _array_check(layout, ranks, whole), leaf=True)
 
 
-def _array_check(layout: str, ranks: tuple[int, ...], whole: bool) -> Callable[[Any], np.ndarray]:
-    def accept(value: Any) -> np.ndarray:
+def _array_check(layout: str, ranks: tuple[int, ...], whole: bool) -> Callable[[Any], Any]:
+    def accept(value: Any) -> Any:
         try:
             array = np.array(value)  # a copy, so that the user's later changes do not get past the checks
         except ValueError:
             raise InputError(f"must be an array of shape {layout}, but its rows differ in length") from None
         if array.dtype.kind not in ("iu" if whole else "biuf"):
-            raise InputError(f"must hold {'whole' if whole else 'real'} numbers, got {array.dtype}")
+            raise InputError(
+                f"must be a dense array of {'whole' if whole else 'real'} numbers with shape {layout}, "
+                f"got {type(value).__name__} of {array.dtype}"
+            )
         if array.ndim not in ranks or array.size == 0:
             raise InputError(f"must have shape {layout}, got {array.shape}")
         if not np.isfinite(array).all():
             raise InputError(f"must be finite, but {first_entry(array, ~np.isfinite(array))}")
+        if array.ndim == 0:
+            return array.item()
         return array if whole or array.dtype.kind == "f" else array.astype(float)
 
     return accept

@@ -46,7 +46,7 @@ class Config:
             except InputError as error:
                 hint = (
                     "; use mlr.grid to try several values"
-                    if isinstance(value, list) and not any(map(callable, value))
+                    if isinstance(value, list) and not any(map(callable, value)) and "shape" not in str(error)
                     else ""
                 )
                 raise InputError(f"{type(self).__name__}: {field.name} {error}{hint}") from None

@@ -23,12 +23,14 @@ class Policy(struct.PyTreeNode):
 
         Outside jit this is a NumPy array, which a simulator's loop reads far faster.
         """
+        if jnp.ndim(self.table) != 3:
+            raise InputError("this is a stack of policies; index its table, whose last axes are (h, s, a)")
         if is_traced((self.table, stage, state)):
             return jnp.asarray(self.table)[stage, state]
         table: Any = np.asarray(self.table)
         for name, index, count in zip(("stage", "state"), (stage, state), table.shape, strict=False):
-            if np.any((index < 0) | (index >= count)):
-                raise InputError(f"the {name} must be from 0 to {count - 1}, got {index}")
+            if np.asarray(index).dtype.kind not in "iu" or np.any((index < 0) | (index >= count)):
+                raise InputError(f"the {name} must be an integer from 0 to {count - 1}, got {index}")
         return table[stage, state]
 
 
@@ -56,14 +58,19 @@ class Episode(struct.PyTreeNode):
         cls, states: Any, actions: Any, rewards: Any, horizon: int, truncated: bool = False
     ) -> "Episode":
         """Pad the lists that a simulator's loop has collected. `states` includes the last state."""
-        steps = as_count(len(actions), 1, horizon, "the number of actions")
+        steps = as_count(len(actions), 1, horizon, "the episode's length")
         if (len(states), len(rewards)) != (steps + 1, steps):
             raise InputError(
                 f"{steps} actions need {steps + 1} states and {steps} rewards, "
                 f"got {len(states)} and {len(rewards)}"
             )
-        columns = states, actions, np.asarray(rewards, float), np.ones(steps, bool)
-        padded = (
-            np.append(column, np.zeros(horizon - steps, np.asarray(column).dtype)) for column in columns
+
+        def pad(column: Any) -> np.ndarray:
+            return np.concatenate(
+                [column, np.zeros_like(column, shape=(horizon - steps, *np.shape(column)[1:]))]
+            )
+
+        active = np.arange(horizon) < steps
+        return cls(
+            pad(states), pad(actions), pad(np.asarray(rewards, float)), active, truncated=bool(truncated)
         )
-        return cls(*padded, truncated=bool(truncated))  # type: ignore[misc]

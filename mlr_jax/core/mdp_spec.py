@@ -45,6 +45,17 @@ def require_states(successors: np.ndarray, states: int) -> None:
         raise InputError(f"successors must be from 0 to {states - 1}, but {first_entry(successors, unknown)}")
 
 
+def _are_kernels(features: np.ndarray) -> bool:
+    """Whether every feature, at every state and action, is a distribution over the next states or is 0."""
+    sums = features.sum(axis=2)
+    return bool(features.min() >= 0 and (np.minimum(sums, abs(sums - 1)) <= ROW_SUM_TOLERANCE).all())
+
+
+def usual_weight_norm(features: Any) -> Any:
+    """1 for features that are kernels to be averaged, and sqrt(states x actions) for one-hot ones."""
+    return math.sqrt(features.shape[-1]) / (features.sum(axis=2) ** 2).sum(axis=-1).min() ** 0.5
+
+
 class MDPSpec(Spec):
     """An episodic problem with one kernel for all stages. The observation before an episode is None.
 
@@ -59,8 +70,8 @@ class MDPSpec(Spec):
             given, agents learn a mean for each state and action.
         features: phi[s, a, s'] of a linear mixture, where P(s' | s, a) = phi[s, a, s'] . theta.
         successors: For sparse features, the state that each phi[s, a, k] leads to. A state may repeat.
-        weight_norm: B, a bound on the length of theta. The default suits features that are kernels to be
-            averaged, and one-hot features.
+        weight_norm: B, a bound on the length of theta. It is needed unless the features are one-hot, or
+            are kernels to be averaged.
     """
 
     states: int = size()
@@ -95,7 +106,7 @@ class MDPSpec(Spec):
         if outside.any():
             raise InputError(
                 f"rewards must lie between 0 and {name}={most:g}, but {first_entry(self.rewards, outside)}; "
-                "shift them or raise the bound"
+                "raise the bound, or shift them all, those of terminal states too"
             )
 
     def _check_features(self) -> None:
@@ -116,6 +127,11 @@ class MDPSpec(Spec):
                 f"the features of state {state} and action {action} sum to 0 over the next states, so no "
                 "theta makes that row sum to 1; let a terminal state lead to itself"
             )
+        if self.weight_norm is None and not _are_kernels(self.features):
+            raise InputError(
+                "these features are neither kernels nor one-hot, so give weight_norm, a bound on the "
+                "length of theta"
+            )
 
     @property
     def kind(self) -> str:
@@ -131,11 +147,7 @@ class MDPSpec(Spec):
 
     @property
     def weight_bound(self) -> Any:
-        """`weight_norm`, or its default. It is a NumPy number unless the spec is traced."""
-        if self.weight_norm is not None:
-            return self.weight_norm
-        squared_lengths = (self.features.sum(axis=2) ** 2).sum(axis=-1)
-        return math.sqrt(self.features.shape[-1]) / squared_lengths.min() ** 0.5
+        return usual_weight_norm(self.features) if self.weight_norm is None else self.weight_norm
 
     def features_at(self, states: Array, actions: Array) -> tuple[Array, Array]:
         """phi[s, a] for each given pair, and the states that its rows lead to."""
@@ -145,27 +157,29 @@ class MDPSpec(Spec):
 
     def prepare(self, observation: Any) -> None:
         if observation is not None:
-            raise InputError(f"an episodic agent's observation is None, got {type(observation).__name__}")
+            raise InputError("an episodic agent takes no observation; its policy serves every state")
 
     def screen(self, observation: None, action: Any, feedback: Any) -> tuple[Trajectory, Array]:
         if not isinstance(feedback, Episode):
-            raise InputError(f"an episodic agent's feedback is an Episode, got {type(feedback).__name__}")
+            raise InputError("an episodic agent's feedback is an Episode; see Episode.from_steps")
         values, is_policy = self._read_policy(action)
         steps = (self.horizon,)
-        active = expect_shape("active", feedback.active, steps).astype(bool)
+        active = expect_shape("the episode's mask of steps", feedback.active, steps, "(horizon,)").astype(
+            bool
+        )
         visited = jnp.append(True, active)
         states = jnp.where(visited, expect_integers("a state", feedback.states, visited.shape), 0)
         actions = jnp.where(active, expect_integers("an action", feedback.actions, steps), 0)
         rewards = jnp.where(active, as_float(expect_shape("rewards", feedback.rewards, steps)), 0)
         slack = 1 + (4 + self.horizon) * epsilon()
-        too_large = (rewards > self.max_reward * slack).any() | (rewards.sum() > self.return_bound * slack)
         code = first_fault(
             (~is_policy, Code.INVALID_POLICY),
-            (((actions < 0) | (actions >= self.actions)).any(), Code.INVALID_ACTION),
+            (((actions < 0) | (actions >= self.actions)).any(), Code.INVALID_EPISODE),
             (((states < 0) | (states >= self.states)).any(), Code.INVALID_EPISODE),
             ((active & ~visited[:-1]).any(), Code.INVALID_EPISODE),
             (~jnp.isfinite(rewards).all(), Code.NONFINITE_FEEDBACK),
-            ((rewards < 0).any() | too_large, Code.FEEDBACK_OUT_OF_RANGE),
+            (((rewards < 0) | (rewards > self.max_reward * slack)).any(), Code.REWARD_OUT_OF_RANGE),
+            (rewards.sum() > self.return_bound * slack, Code.RETURN_OUT_OF_RANGE),
             ((active & ~self._is_possible(states, actions)).any(), Code.IMPOSSIBLE_TRANSITION),
         )
         ended = ~active[-1] & ~expect_shape("truncated", feedback.truncated, ()).astype(bool)
@@ -179,7 +193,7 @@ class MDPSpec(Spec):
         if policy is None:
             return None, jnp.bool_(True)
         if not isinstance(policy, Policy):
-            raise InputError(f"an episodic agent's action is a Policy or None, got {type(policy).__name__}")
+            raise InputError("an episodic agent's action is the whole Policy that select gave, or None")
         shape = self.horizon, self.states, self.actions
         table = as_float(
             expect_shape("the policy's table", policy.table, shape, "(horizon, states, actions)")

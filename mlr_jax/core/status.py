@@ -29,6 +29,8 @@ class Code(enum.IntEnum):
     INVALID_EPISODE = 10
     IMPOSSIBLE_TRANSITION = 11
     INCONSISTENT_ENDING = 12
+    REWARD_OUT_OF_RANGE = 13
+    RETURN_OUT_OF_RANGE = 14
 
     @property
     def message(self) -> str:
@@ -41,8 +43,7 @@ _MESSAGES = {
     Code.NONFINITE_FEEDBACK: "the reward or feedback is NaN or infinite (non-finite)",
     Code.FEEDBACK_OUT_OF_RANGE: "the reward or feedback is outside the spec's range; "
     "for a reward, widen reward_range (a FunctionBandit's mean_range); a duel gives 0 to 1, binary feedback "
-    "0 or 1, and a ranking different positions in the action; an episode's rewards are from 0 to max_reward, "
-    "and sum to at most max_return",
+    "0 or 1, and a ranking different positions in the action",
     Code.NO_ARM_AVAILABLE: "no arm is available; the mask needs at least one True",
     Code.INVALID_ACTION: "the action is not an available arm; select gives -1 if the features or the "
     "model's scores are NaN",
@@ -51,12 +52,15 @@ _MESSAGES = {
     Code.BUFFER_FULL: "the model's buffer is full; give the spec more rounds",
     Code.NONFINITE_REGRET: "the environment's regret is NaN or infinite by this round",
     Code.INVALID_POLICY: "the policy's rows are not probabilities that sum to 1, or its values are NaN",
-    Code.INVALID_EPISODE: "a state of the episode is not from 0 to states - 1, or a step is active after one "
-    "that is not",
+    Code.INVALID_EPISODE: "the episode has a state or an action that is outside the spec, or a step that is "
+    "active after one that is not",
     Code.IMPOSSIBLE_TRANSITION: "the episode has a transition that the spec's features, or all the model's "
     "kernels, rule out",
     Code.INCONSISTENT_ENDING: "an episode ended early in a state where episodes also go on; if it was cut "
     "short, mark it as truncated, and otherwise give terminal states numbers of their own",
+    Code.REWARD_OUT_OF_RANGE: "a reward is negative or above the spec's max_reward; if you shift the "
+    "rewards, pay the shift for the steps after an early end too",
+    Code.RETURN_OUT_OF_RANGE: "the episode's rewards sum to more than the spec's max_return",
 }
 
 

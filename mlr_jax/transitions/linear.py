@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Complexity, Estimate
 from mlr_jax.core.numerics import SHORT_AXIS, fold, weighted_sum
@@ -46,6 +47,9 @@ class LinearKernels(TransitionModel):
         """Each step's block, and each sample's x."""
 
     def init(self, key: Array, spec: MDPSpec, ridges: Array) -> Blocks:
+        needed = 2 * ridges.nbytes * self.blocks(spec) * self.dim(spec) ** 2
+        remedy = "a table grows as states^3, so give the spec a few features, or use UCBVI or PSRL"
+        refuse_above(MAX_STATE_BYTES, needed, "one seed's regressions", remedy)
         bank = stack(least_squares.empty_bank(self.dim(spec), ridges), self.blocks(spec))
         return Blocks(bank, jax.tree.map(jnp.zeros_like, bank))
 

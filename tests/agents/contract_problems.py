@@ -76,9 +76,9 @@ class Episodic:
     def bad_rounds(self):
         return [
             (self.round(rewards=np.nan), mlr.Code.NONFINITE_FEEDBACK),
-            (self.round(rewards=[0, 0, 1.01, 0, 0, 0]), mlr.Code.FEEDBACK_OUT_OF_RANGE),
-            (self.round(rewards=[0, 0, 1, -0.01, 0, 0]), mlr.Code.FEEDBACK_OUT_OF_RANGE),
-            (self.round(actions=(1, 1, 1, 1, 0, 2)), mlr.Code.INVALID_ACTION),
+            (self.round(rewards=[0, 0, 1.01, 0, 0, 0]), mlr.Code.REWARD_OUT_OF_RANGE),
+            (self.round(rewards=[0, 0, 1, -0.01, 0, 0]), mlr.Code.REWARD_OUT_OF_RANGE),
+            (self.round(actions=(1, 1, 1, 1, 0, 2)), mlr.Code.INVALID_EPISODE),
             (self.round(states=(0, 1, 1, 2, 2, 1, -1)), mlr.Code.INVALID_EPISODE),
             (self.round(states=(3, 1, 1, 2, 2, 1, 0)), mlr.Code.INVALID_EPISODE),
             (self.round(active=[1, 1, 0, 1, 1, 1]), mlr.Code.INVALID_EPISODE),

@@ -186,3 +186,21 @@ def test_a_transition_that_the_model_rules_out_is_refused(agent, spec, key):
     assert_same_tree(after.learned, start.learned)
     with pytest.raises(mlr.StepError, match="rule out"):
         mlr.check(after)
+
+
+def test_a_run_of_zero_rewards_does_not_hide_an_action_for_good(key):
+    agent = mlr.MLVTR()
+    state = agent.init(key, mlr.MDPSpec(1, 2, 1))
+    for action, reward in [(1, 0)] * 4 + [(0, 0.5)] * 100:
+        state, _ = agent.update(key, state, None, None, mlr.Episode.from_steps([0, 0], [action], [reward], 1))
+    assert agent.select(key, state).action.probs(0, 0)[1] == 1
+
+
+@pytest.mark.parametrize("agent", [mlr.MLVTR(), mlr.UCRLVTR(), mlr.UCRLWVTR()], ids=mlr.to_expression)
+def test_the_features_scale_does_not_matter(agent):
+    features, rewards, horizon, *_ = problem_of(MIXTURE, 1)
+    envs = [
+        mlr.FiniteMDP(MIXTURE.tables()[0], rewards, horizon, features=unit * features) for unit in (1, 2**-8)
+    ]
+    plain, scaled = map(final_regret, sweep(agent, envs, rounds=50, seeds=4))
+    np.testing.assert_allclose(scaled, plain, rtol=1e-4)

@@ -125,9 +125,10 @@ def test_the_optimal_value_is_the_best_of_all_policies():
         ),
         ({"transitions": P * np.nan}, "transitions must be finite"),
         ({"transitions": np.ones((2, 2, 1))}, r"transitions must have shape .* \(2, 2, 2\)"),
+        ({"transitions": np.full((1, 2, 2), 0.5)}, "use swapaxes"),
         ({"transitions": P[None]}, "transitions must have shape"),
         ({"transitions": [[[1], [0.5, 0.5]]]}, "rows differ in length"),
-        ({"transitions": "P.npy"}, "must hold real numbers"),
+        ({"transitions": "P.npy"}, "must be a dense array of real numbers"),
         ({"rewards": -R}, r"between 0 and max_reward=1, but entry \[0, 1\] is -0.1"),
         ({"max_reward": 0.5}, r"between 0 and max_reward=0.5, but entry \[1, 0\] is 1"),
         ({"max_return": 2}, "an episode can collect 3"),
@@ -150,3 +151,21 @@ def test_bad_tables_are_refused_with_the_cause(change, message):
 def test_a_gap_that_makes_a_probability_negative_is_refused():
     with pytest.raises(mlr.InputError, match="gap must be at most"):
         mlr.HardMixtureMDP(gap=0.04)
+
+
+def test_a_drawn_instance_with_bad_tables_gives_no_regret():
+    class Leaky(mlr.EpisodicEnvironment):
+        start: int = mlr.size(1)
+
+        def spec(self, rounds):
+            return mlr.MDPSpec(2, 2, 3, rounds, rewards=R)
+
+        def draw(self, key, spec):
+            return mlr.Tables(P / 2, R, self.start if self.start == 1 else np.ones(self.start))
+
+    with pytest.warns(mlr.FailedSeedsWarning):
+        assert sweep(mlr.Uniform(), Leaky(), rounds=2, seeds=1)[0].failed.all()
+    with pytest.raises(mlr.InputError, match="must sum to 1"):
+        Leaky().optimal_value()
+    with pytest.raises(mlr.InputError, match=r"start must have shape \(2,\)"):
+        sweep(mlr.Uniform(), Leaky(3))

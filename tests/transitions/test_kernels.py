@@ -68,10 +68,11 @@ def test_linear_classes_are_ridge_regressions(states, form, x64):
         given, features = {}, reference.one_hot_features(states, 2)
     elif form == "dense":
         features = rng.normal(size=(states, 2, states, 5))
-        given = {"features": features}
+        given = {"features": features, "weight_norm": 1}
     else:
         given = {
             "features": rng.normal(size=(states, 2, 3, 20)),
+            "weight_norm": 1,
             "successors": rng.integers(states, size=(states, 2, 3)),
         }
         features = np.einsum("sakt,sakd->satd", np.eye(states)[given["successors"]], given["features"])

@@ -36,7 +36,7 @@ class MLVTR(MultiLevelVTR):
     """
 
     model: Any = model_field()
-    radius: float = real(0.5, at_least=1e-3)
+    radius: float = real(0.8, at_least=1e-3)
     prior: float = real(1.0, above=0)
     gamma: float = real(0.5, above=0)
     levels: int = size(4, at_most=16)

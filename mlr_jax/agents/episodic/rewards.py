@@ -9,8 +9,6 @@ from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
 from mlr_jax.core.numerics import as_float, float_dtype
 from mlr_jax.kernels.summation import RunningSum
 
-_CONFIDENCE = 0.1
-
 
 class RewardTally(NamedTuple):
     """Each pair's count, and its sums of rewards and of their squares, in units of the largest reward."""
@@ -29,10 +27,10 @@ class RewardTally(NamedTuple):
         return RewardTally(self.sums.add(own))
 
     def upper_bounds(self, spec: MDPSpec, episode: Array) -> Float[Array, "actions states"]:
-        """An empirical Bernstein bound, at a confidence that grows slowly."""
+        """An empirical Bernstein bound. Its last term lets an action return after a run of zeros."""
         count, total, squares = self.sums.value
         share = 1 / jnp.maximum(count, 1)
-        mean, margin = share * total, share * _CONFIDENCE * jnp.log(2 + as_float(episode))
+        mean, margin = share * total, share * jnp.log(2 + as_float(episode))
         variance = jnp.maximum(share * squares - mean**2, 0)
         bound = jnp.minimum(mean + jnp.sqrt(2 * variance * margin) + margin, 1)
         return _unit(spec) * jnp.where(count > 0, bound, 1)

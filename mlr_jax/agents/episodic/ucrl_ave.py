@@ -60,9 +60,7 @@ class UCRLAVE(ValueTargeted):
 
     def start_model(self, key: Array, spec: MDPSpec) -> Layers:
         kernels, scales = self.kernels(spec), self.scales(spec)
-        bank = kernels.init(
-            key, spec, scales**2 * self.ridge / (kernels.blocks(spec) * kernels.norm(spec) ** 2)
-        )
+        bank = kernels.init(key, spec, scales**2 * self.scaled_ridge(spec, self.ridge) / kernels.blocks(spec))
         zeros = jnp.zeros_like(scales)
         return Layers(bank, zeros.astype(jnp.int32), RunningSum(zeros, zeros))
 

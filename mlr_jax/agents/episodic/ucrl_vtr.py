@@ -28,12 +28,12 @@ class Regression(NamedTuple):
 class UCRLVTR(ValueTargeted):
     """Optimistic planning over one unweighted value-targeted regression.
 
-    The radius at stage h is sqrt(ridge) B + bonus (R_h / 2) sqrt(2 log K + log det(M / ridge)), where R_h is
+    The radius at stage h is sqrt(lambda) B + bonus (R_h / 2) sqrt(2 log K + log det(M / lambda)). R_h is
     the most reward that remains, in units of max_reward, and K is the number of episodes.
 
     Args:
         bonus: A multiplier on the radius's statistical term. The prior's share stays whole.
-        ridge: lambda.
+        ridge: lambda. For a mixture it is lambda B^2, except in `.paper()`.
         model: The class of kernels. `Linear()` is the mixture of the spec's features, or else a table.
         standardise: Whether to regress V less its mean and over its range, as `MLVTR` does.
     """
@@ -52,13 +52,13 @@ class UCRLVTR(ValueTargeted):
         return spec.max_reward
 
     def start_model(self, key: Array, spec: MDPSpec) -> Regression:
-        bank = self.kernels(spec).init(key, spec, as_float(self.ridge)[None])
+        bank = self.kernels(spec).init(key, spec, self.scaled_ridge(spec, self.ridge)[None])
         return Regression(bank, RunningSum(as_float(0), as_float(0)))
 
     def upper_bound(self, state: AgentState) -> UpperBound:
         spec, kernels, (bank, information) = state.spec, self.kernels(state.spec), state.learned.model
         predict = kernels.predictor(bank, spec)
-        prior = jnp.sqrt(self.ridge * kernels.blocks(spec)) * kernels.norm(spec)
+        prior = jnp.sqrt(self.scaled_ridge(spec, self.ridge) * kernels.blocks(spec)) * kernels.norm(spec)
         deviations = self.bonus * jnp.sqrt(2 * jnp.log(as_float(spec.rounds)) + information.value)
 
         def bound(stage: Array, function: Array) -> Array:
@@ -85,6 +85,9 @@ class PaperUCRLVTR(UCRLVTR):
 
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
+
+    def scaled_ridge(self, spec: MDPSpec, ridge: Any) -> Array:
+        return as_float(ridge)
 
     def plan(self, key: Array, state: AgentState) -> Plan:
         return Plan(*(jnp.where(state.status.updates == 0, 0, part) for part in super().plan(key, state)))

@@ -26,15 +26,15 @@ class UCRLWVTR(ValueTargeted):
 
     Args:
         bonus: beta, the confidence radius.
-        ridge: lambda.
+        ridge: lambda. For a mixture it is lambda B^2, except in `.paper()`.
         model: The class of kernels. `Linear()` is the mixture of the spec's features, or else a table.
         alpha: The least standard deviation that a sample is given.
         gamma: A sample's variance is at least gamma^2 times its width.
         moments: M, the number of regressions.
     """
 
-    bonus: float = real(0.3, at_least=0)
-    ridge: float = real(0.05, above=0)
+    bonus: float = real(0.6, at_least=0)
+    ridge: float = real(0.3, above=0)
     model: Any = model_field()
     alpha: float = real(0.01, above=0)
     gamma: float = real(0.5, at_least=0)
@@ -46,7 +46,7 @@ class UCRLWVTR(ValueTargeted):
         return PaperUCRLWVTR(**arguments)
 
     def start_model(self, key: Array, spec: MDPSpec) -> Any:
-        ridges = jnp.full((self.moments, 1), as_float(self.ridge))
+        ridges = jnp.full((self.moments, 1), self.scaled_ridge(spec, self.ridge))
         return jax.vmap(lambda ridge: self.kernels(spec).init(key, spec, ridge))(ridges)
 
     def upper_bound(self, state: AgentState) -> UpperBound:
@@ -87,3 +87,6 @@ class PaperUCRLWVTR(UCRLWVTR):
 
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
+
+    def scaled_ridge(self, spec: MDPSpec, ridge: Any) -> Array:
+        return as_float(ridge)

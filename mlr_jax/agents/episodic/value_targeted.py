@@ -13,7 +13,7 @@ from mlr_jax.agents.episodic.planning import OptimisticAgent
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
 from mlr_jax.core.model import Units
-from mlr_jax.core.numerics import fold
+from mlr_jax.core.numerics import as_float, fold
 from mlr_jax.core.specs import Spec
 from mlr_jax.kernels.bellman import Plan
 from mlr_jax.transitions.choice import kernels_of
@@ -53,6 +53,10 @@ class ValueTargeted(OptimisticAgent):
 
     def kernels(self, spec: MDPSpec) -> TransitionModel:
         return kernels_of(self.model, spec)
+
+    def scaled_ridge(self, spec: MDPSpec, ridge: Any) -> Array:
+        """A ridge given for parameters of length 1, so that the features' scale does not matter."""
+        return as_float(ridge / self.kernels(spec).norm(spec) ** 2)
 
     def value_unit(self, spec: MDPSpec) -> Any:
         """What V is divided by, unless it is standardised."""

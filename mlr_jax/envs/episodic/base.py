@@ -8,10 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from mlr_jax.core.arrays import ROW_SUM_TOLERANCE, require_distributions
 from mlr_jax.core.environment import Environment, Metrics, Scene
 from mlr_jax.core.episodes import Episode, Policy
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import as_float, fold
+from mlr_jax.core.specs import expect_shape
 from mlr_jax.kernels.bellman import Transitions, at_stage, backward_induction
 from mlr_jax.kernels.draws import cumulative, pick, uniform
 
@@ -22,12 +24,12 @@ class Tables(NamedTuple):
     Attributes:
         transitions: The chance of each next state, or of each entry of `successors` if they are given.
         rewards: They may also have a leading axis of stages.
-        start: The chance of each first state. None stands for state 0.
+        start: The first state, or each state's chance of being it.
     """
 
     transitions: Float[Any, "states actions successors"]
     rewards: Float[Any, "*horizon states actions"]
-    start: Any = None
+    start: Any = 0
     successors: Any = None
 
 
@@ -36,7 +38,7 @@ class Solved(NamedTuple):
 
     transitions: Transitions
     sums: Float[Array, "pairs successors"]  # cumulative chances
-    start: Float[Array, "states"] | None  # the same
+    start: Float[Array, "states"]  # the same
     rewards: Float[Array, "*horizon actions states"]
     q: Float[Array, "horizon actions states"]
     gaps: Float[Array, "horizon actions states"]
@@ -61,14 +63,14 @@ class EpisodicEnvironment(Environment):
         """An instance as dense float64 NumPy arrays. The key matters only where seeds draw their own."""
         spec = self.spec(1)
         with jax.enable_x64(True):
-            drawn = jax.device_get(self.draw(jax.random.key(0) if key is None else key, spec))
+            drawn = jax.device_get(self._draw_checked(jax.random.key(0) if key is None else key, spec))
         transitions = np.asarray(drawn.transitions, float)
         if drawn.successors is not None:
             transitions = np.zeros((spec.states, spec.actions, spec.states))
             states, actions, _ = np.indices(drawn.successors.shape, sparse=True)
             np.add.at(transitions, (states, actions, drawn.successors), drawn.transitions)
-        start = np.eye(1, spec.states)[0] if drawn.start is None else drawn.start
-        return Tables(transitions, np.asarray(drawn.rewards, float), np.asarray(start, float))
+        require_distributions("transitions", transitions)
+        return Tables(transitions, np.asarray(drawn.rewards, float), np.asarray(drawn.start, float))
 
     def optimal_value(self, key: Array | None = None) -> float:
         """V* of that instance at the start, computed in float64."""
@@ -77,9 +79,24 @@ class EpisodicEnvironment(Environment):
             return float(np.asarray(_solve(tables, self.spec(1).horizon).q)[0].max(axis=0) @ tables.start)
 
     def init(self, key: Array, spec: MDPSpec) -> Solved:
-        solved = _solve(self.draw(key, spec), spec.horizon)
+        solved = _solve(self._draw_checked(key, spec), spec.horizon)
         # Q* can pass the bound on the return only where no episode goes, and agents need not bound it there.
         return solved._replace(q=jnp.minimum(solved.q, spec.return_bound))
+
+    def _draw_checked(self, key: Array, spec: MDPSpec) -> Tables:
+        """The instance, with a distribution as its start."""
+        transitions, rewards, start, successors = self.draw(key, spec)
+        pairs = spec.states, spec.actions
+        targets = spec.states if successors is None else jnp.shape(successors)[-1]
+        transitions = expect_shape(
+            "transitions", transitions, (*pairs, targets), "(states, actions, next states)"
+        )
+        rewards = expect_shape(
+            "rewards", rewards, (spec.horizon, *pairs) if jnp.ndim(rewards) == 3 else pairs
+        )
+        if jnp.ndim(start) == 0:
+            start = jnp.arange(spec.states, dtype=jnp.int32) == jnp.asarray(start, jnp.int32)
+        return Tables(transitions, rewards, expect_shape("start", start, (spec.states,)), successors)
 
     def observe(self, key: Array, state: Solved, step: Array) -> Scene:
         return Scene(None, means=state.q.mT)
@@ -107,16 +124,21 @@ def _solve(tables: Tables, horizon: int) -> Solved:
         rewards.shape[-1],
     )
     sums = cumulative(transitions.probs).reshape(len(transitions.probs), -1).T
-    start = None if tables.start is None else cumulative(as_float(tables.start))
+    start = cumulative(as_float(tables.start))
+    # Traced tables cannot raise, so a bad one gives a regret of NaN, which fails its seed.
+    errors = abs(jnp.append(sums[:, -1], start[-1]) - 1)
+    valid = (errors <= 2 * ROW_SUM_TOLERANCE).all() & (transitions.probs >= 0).all()
     variances = jax.lax.map(transitions.variance, values[1:])
-    return Solved(transitions, sums, start, rewards, q, values[:-1, None] - q, variances)
+    return Solved(
+        transitions, sums, start, rewards, q, jnp.where(valid, values[:-1, None] - q, jnp.nan), variances
+    )
 
 
 def _roll_out(key: Array, mdp: Solved, policy: Policy) -> tuple[Array, Array]:
     """The states visited, and each step's pair as action x states + state."""
     horizon, count, _ = policy.table.shape
     action_draws, state_draws = uniform(key, (2, horizon + 1))
-    first = jnp.int32(0) if mdp.start is None else pick(mdp.start, state_draws[-1])
+    first = pick(mdp.start, state_draws[-1])
     # One draw settles a stage's action in every state, which leaves little for the loop.
     actions = pick(cumulative(policy.table.transpose(2, 0, 1)), action_draws[:-1, None])
     pairs = actions * count + jnp.arange(count, dtype=jnp.int32)[None]
@@ -143,6 +165,5 @@ def _regrets(mdp: Solved, policy: Policy) -> Float[Array, "states"]:
         probs, gaps = stage
         return fold(jnp.add, probs * (gaps + mdp.transitions.expect(later))), None
 
-    return jax.lax.scan(one_stage, jnp.zeros_like(mdp.gaps[0, 0]), (policy.table.mT, mdp.gaps), reverse=True)[
-        0
-    ]
+    stages = policy.table.mT, mdp.gaps
+    return jax.lax.scan(one_stage, jnp.zeros_like(mdp.gaps[0, 0]), stages, reverse=True)[0]

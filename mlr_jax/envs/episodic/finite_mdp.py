@@ -8,7 +8,7 @@ from jaxtyping import Array
 from mlr_jax.core.arrays import ROW_SUM_TOLERANCE, array_field, require_distributions, require_shape
 from mlr_jax.core.config import MISSING, as_count, flag, real, size
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.mdp_spec import FEATURES_LAYOUT, REWARDS_LAYOUT, MDPSpec, require_states
+from mlr_jax.core.mdp_spec import FEATURES_LAYOUT, REWARDS_LAYOUT, MDPSpec, require_states, usual_weight_norm
 from mlr_jax.core.numerics import is_traced
 from mlr_jax.core.registry import register
 from mlr_jax.envs.episodic.base import EpisodicEnvironment, Tables
@@ -48,12 +48,16 @@ class FiniteMDP(EpisodicEnvironment):
             return
         states, actions, _ = self.transitions.shape
         shape = (states, actions, states) if self.successors is None else self.successors.shape
+        if self.successors is None and actions == self.transitions.shape[2] != states:
+            raise InputError(
+                f"transitions must be {_LAYOUT}; for [actions, states, states], use swapaxes(0, 1)"
+            )
         require_shape("transitions", self.transitions, _LAYOUT, shape)
         require_distributions("transitions", self.transitions)
         if self.successors is not None:
             require_states(self.successors, states)
-        if self.start.ndim == 0:
-            as_count(int(self.start) if self.start % 1 == 0 else float(self.start), 0, states - 1, "start")
+        if np.ndim(self.start) == 0:
+            as_count(self.start, 0, states - 1, "start")
         else:
             require_shape("start", self.start, "[states]", (states,))
             require_distributions("start", self.start)
@@ -66,12 +70,13 @@ class FiniteMDP(EpisodicEnvironment):
     def spec(self, rounds: int) -> MDPSpec:
         told = self._told(rounds)
         if self.features is not None:
-            told = told.replace(weight_norm=max(float(told.weight_bound), self._weight_length()))
+            told = told.replace(
+                weight_norm=max(float(usual_weight_norm(self.features)), self._weight_length())
+            )
         return told if self.known_rewards else told.replace(rewards=None)
 
     def draw(self, key: Array, spec: MDPSpec) -> Tables:
-        start = self.start if self.start.ndim else self.start == np.arange(spec.states, dtype=np.float32)
-        return Tables(self.transitions, self.rewards, start, self.successors)
+        return Tables(self.transitions, self.rewards, self.start, self.successors)
 
     def _told(self, rounds: int) -> MDPSpec:
         return MDPSpec(
@@ -84,6 +89,7 @@ class FiniteMDP(EpisodicEnvironment):
             rewards=self.rewards,
             features=self.features,
             successors=None if self.features is None else self.successors,
+            weight_norm=None if self.features is None else 1.0,  # until the shapes are checked
         )
 
     def _weight_length(self) -> float:
@@ -101,4 +107,4 @@ class FiniteMDP(EpisodicEnvironment):
         for rewards in np.broadcast_to(self.rewards, (self.horizon, *self.rewards.shape[-2:]))[::-1]:
             later = best if self.successors is None else best[self.successors]
             best = (rewards + np.where(self.transitions > 0, later, 0).max(axis=2)).max(axis=1)
-        return float(best[self.start > 0].max() if self.start.ndim else best[int(self.start)])
+        return float(best[self.start > 0].max() if np.ndim(self.start) else best[self.start])
