@@ -15,6 +15,7 @@ from mlr_jax.agents.dueling.maxinp import MaxInP
 from mlr_jax.agents.dueling.ndb import NDBTS, NDBUCB
 from mlr_jax.agents.episodic.ml_vtr import MLVTR
 from mlr_jax.agents.episodic.ombrl import OMBRL
+from mlr_jax.agents.episodic.opo import OPO, GreedyPlanner
 from mlr_jax.agents.episodic.psrl import PSRL
 from mlr_jax.agents.episodic.ucbvi import UCBVI
 from mlr_jax.agents.episodic.ucrl_ave import UCRLAVE
@@ -27,6 +28,7 @@ from mlr_jax.core.environment import Environment, Scene
 from mlr_jax.core.episodes import Episode, Policy
 from mlr_jax.core.errors import FailedSeedsWarning, InputError, StepError
 from mlr_jax.core.expressions import grid, parse, to_expression
+from mlr_jax.core.grids import Box
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Complexity, Estimate, Model, Units
 from mlr_jax.core.observations import Arms, Context, Decision, Point, Sample
@@ -35,7 +37,10 @@ from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.core.status import Code, Status, check
 from mlr_jax.envs.dueling_table import DuelingTable
+from mlr_jax.envs.episodic.adversarial_mdp import AdversarialMDP
+from mlr_jax.envs.episodic.adversaries import Adversary, Drifting, Reacting, Switching
 from mlr_jax.envs.episodic.base import EpisodicEnvironment, Tables
+from mlr_jax.envs.episodic.continuous_tasks import ContinuousLock, ContinuousRiver, Navigation
 from mlr_jax.envs.episodic.finite_mdp import FiniteMDP
 from mlr_jax.envs.episodic.hard_mixture import HardMixtureMDP
 from mlr_jax.envs.episodic.random_mixture import RandomMixtureMDP
@@ -52,7 +57,7 @@ from mlr_jax.models.features import FeatureModel
 from mlr_jax.models.finite import Finite
 from mlr_jax.models.kernel import Kernel
 from mlr_jax.models.linear import Linear
-from mlr_jax.models.networks import MLP
+from mlr_jax.models.networks import MLP, SineNetwork
 from mlr_jax.models.neural import Neural
 from mlr_jax.models.ntk import NTK
 from mlr_jax.models.oracle import Oracle
@@ -78,22 +83,29 @@ __all__ = [
     "NDBUCB",
     "NTK",
     "OMBRL",
+    "OPO",
     "PSRL",
     "UCBMLR",
     "UCBVI",
     "UCRLAVE",
     "UCRLVTR",
     "UCRLWVTR",
+    "AdversarialMDP",
+    "Adversary",
     "Agent",
     "AgentState",
     "Arms",
     "BanditSpec",
     "BinaryBandit",
+    "Box",
     "CoLSTIM",
     "Code",
     "Complexity",
     "Context",
+    "ContinuousLock",
+    "ContinuousRiver",
     "Decision",
+    "Drifting",
     "DuelingBandit",
     "DuelingTable",
     "Environment",
@@ -105,6 +117,7 @@ __all__ = [
     "Finite",
     "FiniteMDP",
     "FunctionBandit",
+    "GreedyPlanner",
     "HardMixtureMDP",
     "InputError",
     "Kernel",
@@ -117,6 +130,7 @@ __all__ = [
     "MDPSpec",
     "MaxInP",
     "Model",
+    "Navigation",
     "Neural",
     "NeuralTS",
     "NeuralUCB",
@@ -127,6 +141,7 @@ __all__ = [
     "RandomMixtureMDP",
     "RankingBandit",
     "RankingSpec",
+    "Reacting",
     "Result",
     "RewardModel",
     "Rewards",
@@ -134,9 +149,11 @@ __all__ = [
     "Round",
     "Sample",
     "Scene",
+    "SineNetwork",
     "Softmax",
     "Status",
     "StepError",
+    "Switching",
     "TableBandit",
     "Tables",
     "Tabular",

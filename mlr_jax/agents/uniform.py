@@ -30,7 +30,7 @@ class Uniform(Agent):
         spec = state.spec
         if isinstance(spec, MDPSpec):
             shape = (spec.horizon, spec.states, spec.actions)
-            return Decision(Policy(jnp.full(shape, 1 / spec.actions, float_dtype())))
+            return Decision(Policy(jnp.full(shape, 1 / spec.actions, float_dtype()), box=spec.box))
         scores = jnp.zeros(spec.arms, float_dtype())
         action, probs = masked_argmax(key, scores, observation.available)
         if spec.kind == "duel":

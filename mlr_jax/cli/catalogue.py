@@ -11,6 +11,7 @@ from mlr_jax.core.environment import Environment
 from mlr_jax.core.expressions import arguments_of, look_up, to_expression
 from mlr_jax.core.model import Model
 from mlr_jax.core.registry import CLASSES
+from mlr_jax.envs.episodic.adversaries import Adversary
 from mlr_jax.transitions.protocol import TransitionModel
 
 
@@ -21,6 +22,7 @@ def describe_all() -> str:
         ("Models", (Model, TransitionModel)),
         ("Networks", nn.Module),
         ("Environments", Environment),
+        ("Adversaries", Adversary),
     ):
         lines.append(f"{title}:")
         for name, cls in sorted(CLASSES.items()):

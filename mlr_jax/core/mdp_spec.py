@@ -9,9 +9,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int32
 
 from mlr_jax.core.arrays import ROW_SUM_TOLERANCE, array_field, first_entry, require_shape
-from mlr_jax.core.config import real, size
+from mlr_jax.core.config import real, size, static
 from mlr_jax.core.episodes import Episode, Policy
 from mlr_jax.core.errors import InputError
+from mlr_jax.core.grids import Box, Grid, is_inside
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
 from mlr_jax.core.numerics import as_float, epsilon, fold, is_traced
 from mlr_jax.core.specs import Spec, expect_integers, expect_shape
@@ -29,14 +30,18 @@ class Trajectory(NamedTuple):
         values: Those of the policy, if it has any.
     """
 
-    states: Int32[Array, "horizon"]
+    states: Array  # integers, or [horizon, dim] positions in the unit cube
     actions: Int32[Array, "horizon"]
-    next_states: Int32[Array, "horizon"]
+    next_states: Array
     rewards: Float[Array, "horizon"]
     active: Bool[Array, "horizon"]
     terminal: Bool[Array, "states"]
-    reward_function: Float[Array, "horizon states actions"] | None
+    reward_function: Float[Array, "*horizon states actions"] | None
     values: Float[Array, "horizon+1 states"] | None
+
+    @property
+    def is_refused(self) -> Array:
+        return ~(self.active[0] | self.terminal.any())
 
 
 def require_states(successors: np.ndarray, states: int) -> None:
@@ -57,10 +62,10 @@ def usual_weight_norm(features: Any) -> Any:
 
 
 class MDPSpec(Spec):
-    """An episodic problem with one kernel for all stages. The observation before an episode is None.
+    """An episodic problem. The observation before an episode is None.
 
     Args:
-        states: Number of states.
+        states: Number of states, or a `Box` of continuous ones. That becomes `box`, and this its node count.
         actions: Number of actions.
         horizon: The most steps in an episode.
         rounds: Number of episodes.
@@ -74,7 +79,7 @@ class MDPSpec(Spec):
             are kernels to be averaged.
     """
 
-    states: int = size()
+    states: Any = size()
     actions: int = size()
     horizon: int = size()
     rounds: int = size(10_000)
@@ -84,8 +89,15 @@ class MDPSpec(Spec):
     features: Any = array_field(None, FEATURES_LAYOUT, 4)
     successors: Any = array_field(None, "[states, actions, successors]", 3, whole=True)
     weight_norm: Any = real(None, above=0)
+    box: Box | None = static(None)
 
     def __post_init__(self) -> None:
+        if isinstance(self.states, Box):
+            object.__setattr__(self, "box", self.states)
+        if self.box is not None:
+            object.__setattr__(self, "states", self.box.grid.size)
+            if self.features is not None:
+                raise InputError("features describe finitely many states, and not a Box")
         super().__post_init__()
         # Several tables of this size are alive at once.
         needed = 8 * 4 * self.horizon * self.pairs
@@ -149,6 +161,15 @@ class MDPSpec(Spec):
     def weight_bound(self) -> Any:
         return usual_weight_norm(self.features) if self.weight_norm is None else self.weight_norm
 
+    @property
+    def grid(self) -> Grid:
+        """The nodes. Finitely many states lie along a line, in their order."""
+        return Grid(self.states, 1) if self.box is None else self.box.grid
+
+    def position(self, states: Array) -> Float[Array, "steps dim"]:
+        """Where a `Trajectory`'s states lie on that grid."""
+        return states if self.box is not None else as_float(states)[:, None] / max(1, self.states - 1)
+
     def features_at(self, states: Array, actions: Array) -> tuple[Array, Array]:
         """phi[s, a] for each given pair, and the states that its rows lead to."""
         every_state = jnp.broadcast_to(jnp.arange(self.states, dtype=jnp.int32), (len(states), self.states))
@@ -168,25 +189,48 @@ class MDPSpec(Spec):
             bool
         )
         visited = jnp.append(True, active)
-        states = jnp.where(visited, expect_integers("a state", feedback.states, visited.shape), 0)
+        states, are_states = self._read_states(feedback.states, visited)
+        table, is_table = self._read_reward_function(feedback.reward_function)
+        ended = ~active[-1] & ~expect_shape("truncated", feedback.truncated, ()).astype(bool)
         actions = jnp.where(active, expect_integers("an action", feedback.actions, steps), 0)
         rewards = jnp.where(active, as_float(expect_shape("rewards", feedback.rewards, steps)), 0)
         slack = 1 + (4 + self.horizon) * epsilon()
         code = first_fault(
             (~is_policy, Code.INVALID_POLICY),
             (((actions < 0) | (actions >= self.actions)).any(), Code.INVALID_EPISODE),
-            (((states < 0) | (states >= self.states)).any(), Code.INVALID_EPISODE),
+            (~are_states, Code.INVALID_EPISODE),
             ((active & ~visited[:-1]).any(), Code.INVALID_EPISODE),
             (~jnp.isfinite(rewards).all(), Code.NONFINITE_FEEDBACK),
-            (((rewards < 0) | (rewards > self.max_reward * slack)).any(), Code.REWARD_OUT_OF_RANGE),
+            (
+                ((rewards < 0) | (rewards > self.max_reward * slack)).any() | ~is_table,
+                Code.REWARD_OUT_OF_RANGE,
+            ),
             (rewards.sum() > self.return_bound * slack, Code.RETURN_OUT_OF_RANGE),
             ((active & ~self._is_possible(states, actions)).any(), Code.IMPOSSIBLE_TRANSITION),
+            (ended & (self.box is not None), Code.INCONSISTENT_ENDING),
         )
-        ended = ~active[-1] & ~expect_shape("truncated", feedback.truncated, ()).astype(bool)
-        terminal = ended & (jnp.arange(self.states, dtype=jnp.int32) == states[active.sum()])
-        parts = states[:-1], actions, states[1:], rewards, active, terminal, feedback.reward_function, values
+        last = states[active.sum()] if self.box is None else -1
+        terminal = ended & (jnp.arange(self.states, dtype=jnp.int32) == last)
+        parts = states[:-1], actions, states[1:], rewards, active, terminal, table, values
         ok = code == Code.OK.value
         return Trajectory(*jax.tree.map(lambda part: jnp.where(ok, part, jnp.zeros_like(part)), parts)), code
+
+    def _read_states(self, states: Any, visited: Array) -> tuple[Array, Array]:
+        """The visited states, with zeros after them, and whether all are states of the problem."""
+        if self.box is None:
+            states = jnp.where(visited, expect_integers("a state", states, visited.shape), 0)
+            return states, ((states >= 0) & (states < self.states)).all()
+        shape = len(visited), self.grid.dim
+        positions = expect_shape("the states", self.box.position(states), shape, "(horizon + 1, dim)")
+        positions = jnp.where(visited[:, None], positions, 0)
+        return positions, is_inside(positions).all()
+
+    def _read_reward_function(self, table: Any) -> tuple[Array | None, Array]:
+        if table is None:
+            return None, jnp.bool_(True)
+        shape = (self.horizon,) * (np.ndim(table) == 3) + (self.states, self.actions)
+        table = as_float(expect_shape("the reward function", table, shape, REWARDS_LAYOUT))
+        return table, ((table >= 0) & (table <= self.max_reward * (1 + 4 * epsilon()))).all()
 
     def _read_policy(self, policy: Any) -> tuple[Array | None, Array]:
         """The policy's values, and whether its rows are distributions. A logged episode needs no policy."""

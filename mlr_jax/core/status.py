@@ -57,8 +57,9 @@ _MESSAGES = {
     Code.IMPOSSIBLE_TRANSITION: "the episode has a transition that the spec's features, or all the model's "
     "kernels, rule out",
     Code.INCONSISTENT_ENDING: "an episode ended early in a state where episodes also go on; if it was cut "
-    "short, mark it as truncated, and otherwise give terminal states numbers of their own",
-    Code.REWARD_OUT_OF_RANGE: "a reward is negative or above the spec's max_reward; if you shift the "
+    "short, mark it as truncated, and otherwise give terminal states numbers of their own; "
+    "continuous states cannot be terminal",
+    Code.REWARD_OUT_OF_RANGE: "a reward is not from 0 to the spec's max_reward; if you shift the "
     "rewards, pay the shift for the steps after an early end too",
     Code.RETURN_OUT_OF_RANGE: "the episode's rewards sum to more than the spec's max_return",
 }

@@ -3,6 +3,7 @@
 from mlr_jax.kernels.adalevel import adalevel
 from mlr_jax.kernels.argmax import masked_argmax
 from mlr_jax.kernels.bisection import Fit, Predict, width_by_bisection
+from mlr_jax.kernels.lagrangian import largest_rise
 from mlr_jax.kernels.least_squares import Bank, add_sample, empty_bank, fit_levels, predict, settle
 from mlr_jax.kernels.ntk import draw_sketch, ntk_features, ntk_gram
 
@@ -15,6 +16,7 @@ __all__ = [
     "draw_sketch",
     "empty_bank",
     "fit_levels",
+    "largest_rise",
     "masked_argmax",
     "ntk_features",
     "ntk_gram",

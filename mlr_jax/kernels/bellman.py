@@ -22,9 +22,13 @@ class Plan(NamedTuple):
     values: Float[Array, "horizon+1 states"]
 
     def greedy(self) -> Policy:
-        """The policy that is uniform over the best actions. A NaN in Q gives a row that is refused."""
-        best = ties_with(self.values[:-1, None], self.q).astype(self.q.dtype)
-        return Policy((best / fold(jnp.add, best, axis=1)[:, None]).mT, self.values)
+        return Policy(share_best(self.q).mT, self.values)
+
+
+def share_best(q: Float[Array, "horizon actions states"]) -> Array:
+    """Chances that are uniform over the best actions. A NaN in Q gives a row that is refused."""
+    best = ties_with(fold(jnp.maximum, q, axis=1)[:, None], q).astype(q.dtype)
+    return best / fold(jnp.add, best, axis=1)[:, None]
 
 
 def backward_induction(backup: Backup, horizon: int, states: int) -> Plan:
@@ -69,3 +73,16 @@ class Transitions(NamedTuple):
         """The variance of V at the next state."""
         reached = values[:, None, None] if self.successors is None else values[self.successors]
         return fold(jnp.add, self.probs * (reached - self.expect(values)[None]) ** 2)
+
+
+def evaluate_policy(
+    transitions: Transitions, rewards: Array, policy: Float[Array, "horizon actions states"]
+) -> Float[Array, "states"]:
+    """The policy's expected sum of rewards from stage 0."""
+
+    def one_stage(later: Array, stage: tuple[Array, Array]) -> tuple[Array, None]:
+        number, probs = stage
+        return fold(jnp.add, probs * (at_stage(rewards, number) + transitions.expect(later))), None
+
+    stages = jnp.arange(len(policy), dtype=jnp.int32), policy
+    return jax.lax.scan(one_stage, jnp.zeros_like(policy[0, 0]), stages, reverse=True)[0]

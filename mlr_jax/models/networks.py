@@ -60,6 +60,42 @@ class MLP(nn.Module):
         return nn.Dense(1, kernel_init=_opposite_rows)(x)
 
 
+@register
+class SineNetwork(nn.Module):
+    """The network of the OPO paper's appendix G: sum(b sin(w . x + c)) / sqrt(width), on unit vectors x.
+
+    The two halves of the layer start equal, with b = 1 and b = -1, and b is never trained. An input is
+    given one more coordinate, so that its length survives the move to the unit sphere.
+
+    Args:
+        width: The number of sines. It must be even.
+        frequency: The standard deviation of an entry of w at the start.
+    """
+
+    width: int = 64
+    frequency: float = 1.0
+
+    def __post_init__(self) -> None:
+        if as_count(self.width, 2, name="SineNetwork: width") % 2:
+            raise InputError(f"SineNetwork: width must be even, got {self.width}")
+        super().__post_init__()
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        def weights(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
+            return self.frequency * math.sqrt(shape[0] / 2) * _twin_columns(key, shape, dtype)
+
+        def phases(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
+            return jnp.tile(jax.random.uniform(key, (self.width // 2,), dtype, 0, 2 * math.pi), 2)
+
+        lifted = jnp.concatenate([x, jnp.full_like(x[..., :1], math.sqrt(x.shape[-1]))], axis=-1)
+        unit = lifted / jnp.linalg.norm(lifted, axis=-1, keepdims=True)
+        plus, minus = jnp.split(
+            jnp.sin(nn.Dense(self.width, kernel_init=weights, bias_init=phases)(unit)), 2, -1
+        )
+        return (plus - minus).sum(axis=-1, keepdims=True) / math.sqrt(self.width)
+
+
 def _gaussian(key: Array, shape: Any, dtype: Any = jnp.float32) -> Array:
     return jax.random.normal(key, shape, dtype) * math.sqrt(2 / shape[0])
 

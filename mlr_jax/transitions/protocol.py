@@ -12,6 +12,7 @@ from mlr_jax.core.config import Config
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Complexity, Estimate
+from mlr_jax.core.numerics import as_float
 
 
 class Steps(NamedTuple):
@@ -79,6 +80,10 @@ class TransitionModel(Config, abc.ABC):
     def complexity(self, spec: MDPSpec) -> Complexity:
         """The class's size, for agents that use a theorem's constants."""
         raise InputError(f"{type(self).__name__} has no stated complexity, which a theorem's constants need")
+
+
+def unweighted(widths: Array, hint: None) -> tuple[Array, Array]:
+    return jnp.int32(1), as_float(1)
 
 
 def place_active(place: Place, widths: Array, hints: Any, active: Array) -> tuple[Array, Array]:

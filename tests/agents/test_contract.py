@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import mlr_jax as mlr
+from mlr_jax.agents.episodic.planning import PlanningAgent
 from mlr_jax.core.registry import CLASSES
 from tests.agents.contract_problems import ARMS, DIM, EVERY_ARM, FEATURES, KERNELS, ROUNDS, problem_for
 from tests.helpers import assert_same_tree, final_regret, learn_all, sweep
@@ -23,6 +24,7 @@ AGENTS += [
     mlr.UCBMLR(model=mlr.Kernel(exact=True), second_moment=mlr.Neural(SMALL_NETWORK, widths="diagonal")),
     mlr.MLVTR(KERNELS),
     mlr.MLVTR(mlr.Softmax()),
+    mlr.OPO(mlr.Kernel()),
 ]
 KEY = jax.random.key(0)
 
@@ -140,7 +142,7 @@ def test_ties_are_broken_uniformly(agent, problem):
     np.testing.assert_allclose(shares, [0.25, 0, 0.25, 0.25, 0.25], atol=0.04)
 
 
-@every_episodic_agent
+@for_agents(lambda agent: isinstance(agent, PlanningAgent))
 def test_the_policy_is_uniform_over_the_best_actions(agent, trained):
     decision = jax.device_get(agent.select(KEY, trained))
     best = np.isclose(decision.scores, decision.scores.max(axis=2, keepdims=True), rtol=1e-6, atol=0)
@@ -243,7 +245,15 @@ def uniform_regret(env, rounds):
 def check_a_sweep(agent, problem, dtype):
     # Random play does not learn, and at this horizon the theorems' constants explore without end.
     name = mlr.to_expression(agent)
-    theorems = ("Uniform", "UCBMLR.paper", "MLVTR.paper", "UCRLVTR.paper", "UCRLAVE.paper", "UCBVI.paper")
+    theorems = (
+        "Uniform",
+        "UCBMLR.paper",
+        "MLVTR.paper",
+        "UCRLVTR.paper",
+        "UCRLAVE.paper",
+        "UCBVI.paper",
+        "OPO.paper",
+    )
     learns = not name.startswith(theorems) and "theory" not in name
     rounds = problem.rounds if learns else 100
     (own,) = sweep(agent, problem.env, rounds=rounds, seeds=4)

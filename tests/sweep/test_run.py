@@ -148,7 +148,14 @@ def lower_for_gpu(agent):
 
 @pytest.mark.parametrize(
     "agent",
-    [mlr.UCBMLR(), mlr.LinTS(), mlr.LinDBUCB(mlr.Kernel(exact=True)), mlr.MLVTR(), mlr.MLVTR(mlr.Softmax())],
+    [
+        mlr.UCBMLR(),
+        mlr.LinTS(),
+        mlr.LinDBUCB(mlr.Kernel(exact=True)),
+        mlr.MLVTR(),
+        mlr.MLVTR(mlr.Softmax()),
+        mlr.OPO(mlr.Kernel()),
+    ],
     ids=mlr.to_expression,
 )
 def test_a_sweep_lowers_for_cuda_in_full_precision_with_no_callback(agent):

@@ -84,8 +84,8 @@ class OMBRL(PlanningAgent):
     ) -> tuple[Knowledge, Info, Array]:
         known, info, code = super().learn(key, state, sample, step)
         # The kernels' values change only with the terminal states, and with rewards that are being learned.
-        stale = (known.terminal != state.learned.terminal).any()
-        if known.rewards is not None:
+        stale = (known.facts.terminal != state.learned.facts.terminal).any()
+        if known.facts.rewards is not None:
             stale |= sample.active[0] & (code == Code.OK.value)
         return (
             when(stale, lambda known: self._solve_all(key, state.replace(learned=known)), known),

@@ -4,32 +4,23 @@ import abc
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
-from mlr_jax.agents.episodic.rewards import RewardTally
+from mlr_jax.agents.episodic.facts import Facts
 from mlr_jax.core.agent import Agent, AgentState, Info
 from mlr_jax.core.environment import Scene
+from mlr_jax.core.errors import InputError
 from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
 from mlr_jax.core.numerics import as_float, choose, epsilon
 from mlr_jax.core.observations import Decision
-from mlr_jax.core.status import Code, earliest, first_fault
+from mlr_jax.core.specs import Spec
+from mlr_jax.core.status import Code, earliest
 from mlr_jax.kernels.bellman import Backup, Plan, at_stage, backward_induction
 
 
 class Knowledge(NamedTuple):
-    """What an agent has learned.
-
-    Attributes:
-        model: Its own statistics of the transitions.
-        rewards: None if the spec has them.
-        terminal: The states where an episode has ended early.
-        passed: The states where one has gone on.
-    """
-
-    model: Any
-    rewards: RewardTally | None
-    terminal: Bool[Array, "states"]
-    passed: Bool[Array, "states"]
+    model: Any  # the agent's own statistics of the transitions
+    facts: Facts
 
 
 class PlanningAgent(Agent):
@@ -49,10 +40,13 @@ class PlanningAgent(Agent):
     ) -> tuple[Any, Info, Array]:
         """The new statistics, the info and a status code. They are discarded unless all went well."""
 
+    def validate(self, spec: Spec) -> None:
+        super().validate(spec)
+        if isinstance(spec, MDPSpec) and spec.box is not None:
+            raise InputError(f"{type(self).__name__} needs finitely many states; OPO plays continuous ones")
+
     def start(self, key: Array, spec: MDPSpec) -> Knowledge:
-        rewards = RewardTally.empty(spec) if spec.rewards is None else None
-        nowhere = jnp.zeros(spec.states, bool)
-        return Knowledge(self.start_model(key, spec), rewards, nowhere, nowhere)
+        return Knowledge(self.start_model(key, spec), Facts.none(spec))
 
     def decide(self, key: Array, state: AgentState, observation: None) -> Decision:
         plan = self.plan(key, state)
@@ -61,22 +55,15 @@ class PlanningAgent(Agent):
     def learn(
         self, key: Array, state: AgentState, sample: Trajectory, step: Array
     ) -> tuple[Knowledge, Info, Array]:
-        known = state.learned
-        model, info, code = self.learn_model(key, state, sample, step)
-        left = sample.active[None] & (
-            jnp.arange(state.spec.states, dtype=jnp.int32)[:, None] == sample.states[None]
-        )
-        terminal, passed = known.terminal | sample.terminal, known.passed | left.any(axis=1)
-        code = earliest(first_fault(((terminal & passed).any(), Code.INCONSISTENT_ENDING)), code)
-        learned = Knowledge(model, known.rewards and known.rewards.add(state.spec, sample), terminal, passed)
-        kept = (code == Code.OK.value) & (sample.active[0] | sample.terminal.any())
-        return choose(kept, learned, known), info, code
+        model, info, fit_code = self.learn_model(key, state, sample, step)
+        facts, code = state.learned.facts.after(state.spec, sample)
+        code = earliest(code, fit_code)
+        kept = (code == Code.OK.value) & ~sample.is_refused
+        return choose(kept, Knowledge(model, facts), state.learned), info, code
 
     def rewards(self, key: Array, state: AgentState) -> Float[Array, "*horizon actions states"]:
         """The rewards to plan with."""
-        if state.learned.rewards is None:
-            return state.spec.rewards.mT
-        return state.learned.rewards.upper_bounds(state.spec, state.status.updates)
+        return state.learned.facts.reward_bounds(state.spec, state.status.updates)
 
     def solve(self, state: AgentState, rewards: Array, future: Backup, cap: Any = None) -> Plan:
         """Plan with Q_h = r_h + future(h, V_h+1), which is clipped to [0, cap(h)] if there is a cap."""
@@ -84,7 +71,7 @@ class PlanningAgent(Agent):
         def backup(stage: Array, next_values: Array) -> Array:
             q = at_stage(rewards, stage) + future(stage, next_values)
             q = q if cap is None else jnp.clip(q, 0, cap(stage))
-            return jnp.where(state.learned.terminal[None], 0, q)
+            return jnp.where(state.learned.facts.terminal[None], 0, q)
 
         return backward_induction(backup, state.spec.horizon, state.spec.states)
 

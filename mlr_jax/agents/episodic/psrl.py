@@ -32,9 +32,9 @@ class PSRL(PlanningAgent):
         return no_counts(spec)
 
     def rewards(self, key: Array, state: AgentState) -> Array:
-        if state.learned.rewards is None:
+        if state.learned.facts.rewards is None:
             return super().rewards(key, state)
-        mean, spread = state.learned.rewards.posterior(state.spec)
+        mean, spread = state.learned.facts.rewards.posterior(state.spec)
         return mean + spread * standard_normal(key, mean.size).reshape(mean.shape)
 
     def plan(self, key: Array, state: AgentState) -> Plan:

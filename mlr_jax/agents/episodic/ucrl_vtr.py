@@ -16,7 +16,7 @@ from mlr_jax.core.registry import register, register_as
 from mlr_jax.kernels.bellman import Plan
 from mlr_jax.kernels.summation import RunningSum
 from mlr_jax.transitions.choice import model_field
-from mlr_jax.transitions.protocol import Steps
+from mlr_jax.transitions.protocol import Steps, unweighted
 
 
 class Regression(NamedTuple):
@@ -73,10 +73,6 @@ class UCRLVTR(ValueTargeted):
         bank, placed, code = self.kernels(state.spec).learn(bank, state.spec, steps, unweighted, None, step)
         gain = jnp.log1p((placed.weights.ravel() * placed.before.width.ravel()) ** 2).sum()
         return Regression(bank, information.add(gain)), {}, code
-
-
-def unweighted(widths: Array, hint: None) -> tuple[Array, Array]:
-    return jnp.int32(1), as_float(1)
 
 
 @register_as("UCRLVTR.paper")

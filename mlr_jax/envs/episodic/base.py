@@ -12,9 +12,9 @@ from mlr_jax.core.arrays import ROW_SUM_TOLERANCE, require_distributions
 from mlr_jax.core.environment import Environment, Metrics, Scene
 from mlr_jax.core.episodes import Episode, Policy
 from mlr_jax.core.mdp_spec import MDPSpec
-from mlr_jax.core.numerics import as_float, fold
+from mlr_jax.core.numerics import as_float
 from mlr_jax.core.specs import expect_shape
-from mlr_jax.kernels.bellman import Transitions, at_stage, backward_induction
+from mlr_jax.kernels.bellman import Transitions, at_stage, backward_induction, evaluate_policy
 from mlr_jax.kernels.draws import cumulative, pick, uniform
 
 
@@ -102,13 +102,14 @@ class EpisodicEnvironment(Environment):
         return Scene(None, means=state.q.mT)
 
     def respond(self, key: Array, state: Solved, scene: Scene, action: Policy) -> tuple[Solved, Any, Metrics]:
-        states, pairs = _roll_out(key, state, action)
+        states, pairs = roll_out(key, state, action)
 
         def along_episode(table: Array) -> Array:
             rows = table.reshape(*table.shape[:-2], -1)
             return jax.vmap(_entry, (0 if table.ndim == 3 else None, 0))(rows, pairs)
 
-        regrets = _regrets(state, action)
+        # As the expected sum of the gaps, the regret of an optimal policy is exactly 0.
+        regrets = evaluate_policy(state.transitions, state.gaps, action.table.mT)
         metrics = {"regret": regrets[states[0]], "total_variance": along_episode(state.variances).sum()}
         episode = Episode(
             states, pairs // len(regrets), along_episode(state.rewards), jnp.ones(len(pairs), bool)
@@ -134,7 +135,7 @@ def _solve(tables: Tables, horizon: int) -> Solved:
     )
 
 
-def _roll_out(key: Array, mdp: Solved, policy: Policy) -> tuple[Array, Array]:
+def roll_out(key: Array, mdp: Solved, policy: Policy) -> tuple[Array, Array]:
     """The states visited, and each step's pair as action x states + state."""
     horizon, count, _ = policy.table.shape
     action_draws, state_draws = uniform(key, (2, horizon + 1))
@@ -156,14 +157,3 @@ def _roll_out(key: Array, mdp: Solved, policy: Policy) -> tuple[Array, Array]:
 
 def _entry(table: Array, index: Array) -> Array:
     return jax.lax.dynamic_index_in_dim(table, index, keepdims=False, allow_negative_indices=False)
-
-
-def _regrets(mdp: Solved, policy: Policy) -> Float[Array, "states"]:
-    """V* less the policy's value, as its expected sum of gaps. That is exactly 0 for an optimal policy."""
-
-    def one_stage(later: Array, stage: tuple[Array, Array]) -> tuple[Array, None]:
-        probs, gaps = stage
-        return fold(jnp.add, probs * (gaps + mdp.transitions.expect(later))), None
-
-    stages = policy.table.mT, mdp.gaps
-    return jax.lax.scan(one_stage, jnp.zeros_like(mdp.gaps[0, 0]), stages, reverse=True)[0]
