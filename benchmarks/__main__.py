@@ -14,6 +14,7 @@ from benchmarks import (
     llmfao,
     model_speed,
     oracle_error,
+    policy_optimisation,
     regret,
     speed,
     steps,
@@ -135,6 +136,23 @@ def mdp_speed_command(quick: Quick = False) -> None:
     if not quick:
         episodic_speed.against_rlberry()
         episodic_speed.large_problems()
+
+
+@app.command("opo")
+def opo_command(quick: Quick = False, seed: Seed = 0) -> None:
+    """OPO's regret with each model, and without each of its halves."""
+    policy_optimisation.models(quick, seed)
+    if not quick:
+        policy_optimisation.contrasts(seed)
+
+
+@app.command("opo-speed")
+def opo_speed_command(quick: Quick = False) -> None:
+    """Kernel OPO against NumPy, and the time of an episode as a run grows."""
+    print_machine()
+    policy_optimisation.speed(quick)
+    if not quick:
+        policy_optimisation.growth()
 
 
 if __name__ == "__main__":

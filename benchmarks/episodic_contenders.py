@@ -1,5 +1,6 @@
 """What is timed in MDPs. Each function returns a call that does a piece of work and gives the regrets."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 import mlr_jax as mlr
 from benchmarks.baselines import numpy_vtr
 from benchmarks.baselines.numpy_mdp import NumpyMDP
+from benchmarks.baselines.numpy_opo import NumpyOPO, NumpyRiver
 from benchmarks.contenders import Work
 
 
@@ -65,3 +67,18 @@ def rlberry(env: str, rounds: int, seeds: int) -> Work:
         return sum(best - agent._run_episode() for _ in range(rounds))
 
     return lambda: np.array([one_seed(seed) for seed in range(seeds)])
+
+
+def opo_twin(agent: Any, env: Any, seeds: int, seed: int = 0) -> NumpyOPO:
+    world = NumpyRiver(seeds, seed, env.horizon, env.step, env.spread, env.spec(1).states)
+    return NumpyOPO(world, math.isqrt(agent.model.features), agent.bonus, agent.ridge, agent.step_size)
+
+
+def numpy_opo(agent: str, env: str, rounds: int, seeds: int, block: int) -> Work:
+    def one_block(first: int) -> np.ndarray:
+        twin = opo_twin(mlr.parse(agent)[0], problem(env), block, first)
+        for _ in range(rounds):
+            twin.learn(*twin.env.play(twin.policy()))
+        return twin.env.regret
+
+    return lambda: np.concatenate([one_block(first) for first in range(0, seeds, block)])

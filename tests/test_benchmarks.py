@@ -57,6 +57,17 @@ def test_an_episodic_baseline_makes_the_librarys_plans_and_regret(name):
     assert twin.env.regret.mean() == pytest.approx(regret, rel=0.03)
 
 
+def test_the_opo_baseline_makes_the_librarys_policies_and_regret():
+    agent, env = mlr.OPO(mlr.Kernel(features=16)), mlr.ContinuousRiver(horizon=4, step=0.4, nodes=16)
+    twin = episodic_contenders.opo_twin(agent, env, seeds=1)
+    for played in map(jax.device_get, mlr.replay(agent, env, rounds=30)):
+        np.testing.assert_allclose(twin.policy()[:, 0].mT, played.decision.action.table, atol=2e-3)
+        twin.env.play(twin.policy())
+        twin.learn(played.feedback.states, played.feedback.actions[:, None])
+    ours = mlr.run(agent, env, 30, 1, progress=False)[0].metrics["regret"][:, -1]
+    np.testing.assert_allclose(twin.env.regret, ours, rtol=1e-3)
+
+
 def test_the_two_state_problem_is_the_hard_mixture():
     own, hard = episodic_claims.two_state_mixture(12), mlr.HardMixtureMDP(horizon=12, unit_return=True)
     assert own.optimal_value() == pytest.approx(hard.optimal_value())
