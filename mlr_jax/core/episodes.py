@@ -82,6 +82,8 @@ class Episode(struct.PyTreeNode):
         reward_function: Any = None,
     ) -> "Episode":
         """Pad the lists that a simulator's loop has collected. `states` includes the last state."""
+        if callable(reward_function):
+            raise InputError("reward_function must be a table [states, actions]; in a Box, at its points")
         steps = as_count(len(actions), 1, horizon, "the episode's length")
         if (len(states), len(rewards)) != (steps + 1, steps):
             raise InputError(

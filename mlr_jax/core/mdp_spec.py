@@ -228,7 +228,10 @@ class MDPSpec(Spec):
     def _read_reward_function(self, table: Any) -> tuple[Array | None, Array]:
         if table is None:
             return None, jnp.bool_(True)
-        shape = (self.horizon,) * (np.ndim(table) == 3) + (self.states, self.actions)
+        shape = (self.horizon,) * (np.shape(table)[1:] == (self.states, self.actions)) + (
+            self.states,
+            self.actions,
+        )
         table = as_float(expect_shape("the reward function", table, shape, REWARDS_LAYOUT))
         return table, ((table >= 0) & (table <= self.max_reward * (1 + 4 * epsilon()))).all()
 

@@ -52,13 +52,13 @@ _MESSAGES = {
     Code.BUFFER_FULL: "the model's buffer is full; give the spec more rounds",
     Code.NONFINITE_REGRET: "the environment's regret is NaN or infinite by this round",
     Code.INVALID_POLICY: "the policy's rows are not probabilities that sum to 1, or its values are NaN",
-    Code.INVALID_EPISODE: "the episode has a state or an action that is outside the spec, or a step that is "
-    "active after one that is not",
+    Code.INVALID_EPISODE: "the episode has a state or an action that is outside the spec or its box, or a "
+    "step that is active after one that is not",
     Code.IMPOSSIBLE_TRANSITION: "the episode has a transition that the spec's features, or all the model's "
     "kernels, rule out",
     Code.INCONSISTENT_ENDING: "an episode ended early in a state where episodes also go on; if it was cut "
     "short, mark it as truncated, and otherwise give terminal states numbers of their own; "
-    "continuous states cannot be terminal",
+    "in a Box, play on in an absorbing region",
     Code.REWARD_OUT_OF_RANGE: "a reward is not from 0 to the spec's max_reward; if you shift the "
     "rewards, pay the shift for the steps after an early end too",
     Code.RETURN_OUT_OF_RANGE: "the episode's rewards sum to more than the spec's max_return",

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, Float
 
 from mlr_jax.core.numerics import as_float, einsum, epsilon
+from mlr_jax.kernels.factorisations import cholesky, qr, solve_lower, solve_upper
 
 Rows = Callable[[Float[Array, "parameters"]], Float[Array, "rows states"]]
 
@@ -38,12 +38,13 @@ def fit_rows(
         jacobian = jax.jacfwd(rows)(theta)
         curvature = einsum("rsp,rsq->pq", jacobian, einsum("rst,rtq->rsq", gram, jacobian))
         damping = ridge + _DAMPING * epsilon() * abs(jnp.diag(curvature))
-        return jacobian, jnp.linalg.cholesky(curvature + jnp.diag(damping))
+        return jacobian, cholesky(curvature + jnp.diag(damping))
 
     def one_step(_: Array, theta: Array) -> Array:
         probs, (jacobian, root) = rows(theta), linearise(theta)
         slope = einsum("rst,rt->rs", gram, probs) - moments
-        direction = -cho_solve((root, True), einsum("rsp,rs->p", jacobian, slope) + ridge * theta)
+        gradient = einsum("rsp,rs->p", jacobian, slope) + ridge * theta
+        direction = -solve_upper(root.T, solve_lower(root, gradient))
 
         def loss_change(size: Array) -> Array:
             moved, shift = rows(theta + size * direction) - probs, size * direction
@@ -56,6 +57,6 @@ def fit_rows(
     theta = jax.lax.fori_loop(0, steps, one_step, theta)
     jacobian, root = linearise(theta)
     count, states, parameters = jacobian.shape
-    whitened = solve_triangular(root, jacobian.reshape(-1, parameters).T, lower=True)
+    whitened = solve_lower(root, jacobian.reshape(-1, parameters).T)
     whitened = jnp.pad(whitened, ((0, max(0, states - parameters)), (0, 0))).reshape(-1, count, states)
-    return theta, jnp.linalg.qr(whitened.swapaxes(0, 1), mode="r").mT
+    return theta, jax.vmap(qr, 1)(whitened)[1].mT

@@ -11,6 +11,7 @@ from mlr_jax.core.config import choice, real
 from mlr_jax.core.numerics import as_float, einsum
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
+from mlr_jax.kernels.factorisations import qr
 from mlr_jax.models.kernel_space import KernelSpace
 
 # Twice each Matern kernel's smoothness, and its polynomial in the scaled distance.
@@ -43,7 +44,7 @@ class Kernel(KernelSpace):
         # Orthogonal blocks of directions approximate the kernel better than independent ones.
         block = min(spec.dim, waves)
         draws = jax.random.normal(direction_key, (math.ceil(waves / block), spec.dim, block), jnp.float32)
-        directions = jnp.concatenate(list(jnp.linalg.qr(draws)[0]), axis=1)[:, :waves]
+        directions = jnp.concatenate(list(jax.vmap(qr)(draws)[0]), axis=1)[:, :waves]
         lengths = jnp.linalg.norm(jax.random.normal(length_key, (spec.dim, waves), jnp.float32), axis=0)
         if self.kind in _MATERN:
             # A Matern kernel's spectrum is a Student distribution.

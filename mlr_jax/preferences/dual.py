@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax.lax import dynamic_slice, dynamic_update_slice
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, Int32
 
 from mlr_jax.core.numerics import as_float, choose, einsum, epsilon
 from mlr_jax.kernels.branches import batch_max, over_blocks, when
+from mlr_jax.kernels.factorisations import cholesky, solve_lower
 from mlr_jax.preferences.learner import Beliefs
 from mlr_jax.preferences.primal import Primal
 from mlr_jax.preferences.rows import Form, Rows, flat, weighted_sum
@@ -121,8 +121,8 @@ class Dual(Form):
 
         start = own + self.ridge * identity, new.targets.ravel()
         pivot, targets = over_blocks(state.count, self.block, explain, start)
-        root = jnp.linalg.cholesky(pivot, symmetrize_input=False)
-        inverse = solve_triangular(root, identity, lower=True)
+        root = cholesky(pivot)
+        inverse = solve_lower(root, identity)
         # A pivot is at least the ridge in exact arithmetic, and is what is left of its row's own product.
         ok = (jnp.diag(root) ** 2 > jnp.maximum(self.ridge / 2, 16 * epsilon() * jnp.diag(own))).all()
 

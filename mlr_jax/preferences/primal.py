@@ -6,12 +6,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 
 from mlr_jax.core.numerics import as_float, einsum, epsilon
 from mlr_jax.kernels import least_squares
 from mlr_jax.kernels.branches import over_blocks
+from mlr_jax.kernels.factorisations import cholesky, solve_lower
 from mlr_jax.kernels.least_squares import Bank
 from mlr_jax.preferences.learner import Beliefs
 from mlr_jax.preferences.rows import Form, Rows, flat
@@ -59,8 +59,8 @@ class Primal(Form):
             -self.ridge * einsum("p,pq->q", theta, factor),
         )
         matrix, pull = over_blocks(count, self.block, add_block, start)
-        root = jnp.linalg.cholesky(matrix, symmetrize_input=False)
-        solved = solve_triangular(root, jnp.concatenate([factor, pull[None]]).T, lower=True).T
+        root = cholesky(matrix)
+        solved = solve_lower(root, jnp.concatenate([factor, pull[None]]).T).T
         theta += einsum("pq,q->p", solved[:-1], solved[-1])
         precise = jnp.diag(root) ** 2 > 100 * epsilon() * jnp.diag(matrix)
         return Bank(solved[:-1], theta[None]), precise.all() & jnp.isfinite(theta).all()

@@ -13,6 +13,7 @@ from jaxtyping import Array, ArrayLike, Float
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
 from mlr_jax.core.numerics import as_float, einsum, weighted_sum
 from mlr_jax.kernels import least_squares
+from mlr_jax.kernels.factorisations import eigh
 from mlr_jax.models.groups import stack
 from mlr_jax.models.kernel import Kernel, Spectrum
 from mlr_jax.transitions.banks import add_samples
@@ -49,7 +50,7 @@ class ProductStages(StageModel):
         needed = 4 * max(spec.states**2 * spec.grid.dim, blocks * self.rank**4)
         refuse_above(MAX_STATE_BYTES, needed, "one seed's kernel regressions", "use fewer features or nodes")
         gram, weights = self.gram(), as_float(spec.grid.weights)
-        values, vectors = jnp.linalg.eigh(gram * jnp.sqrt(weights[:, None] * weights[None]))
+        values, vectors = eigh(gram * jnp.sqrt(weights[:, None] * weights[None]))
         roots = jnp.sqrt(jnp.maximum(values[-self.rank :], 0))
         features = roots[:, None] * vectors[:, -self.rank :].T / jnp.sqrt(weights)[None]
         # Over its mass, k(., s) is a density, which so has length 1.

@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, Float
 from mlr_jax.core.numerics import as_float, choose, einsum
 from mlr_jax.core.status import Code, first_fault
 from mlr_jax.kernels.branches import refit_is_due
+from mlr_jax.kernels.factorisations import eigh, qr
 from mlr_jax.kernels.lagrangian import largest_rise
 from mlr_jax.models.groups import stack
 from mlr_jax.models.networks import Start, batch_outputs, pack, start_network
@@ -42,7 +43,7 @@ class TrainedState(NamedTuple):
 
 class TrainedStages(KnotStages):
     """For `Neural`. Every episode takes `steps` projected steps on the whole loss, and every `refit_every`
-    episodes the network is linearised again for the optimistic value."""
+    episodes (and in each before the first such) the network is linearised for the optimistic value."""
 
     def init(self, key: Array, confidence: Confidence) -> TrainedState:
         start = start_network(key, self.model.network, self.network_spec, None)
@@ -90,7 +91,7 @@ class TrainedStages(KnotStages):
             )
             return choose(wanted, fresh, tangents)
 
-        due = refit_is_due(clock + 1, self.model.refit_every)
+        due = refit_is_due(clock + 1, self.model.refit_every) | (clock < (self.model.refit_every or 0))
         tangents = jax.lax.cond(due, linearise, lambda tangents: tangents, state.tangents)
         state = TrainedState(state.start, gram, moments, theta, optimiser, tables, tangents)
         return state, first_fault((diverged, Code.FIT_FAILED))
@@ -138,13 +139,11 @@ class TrainedStages(KnotStages):
         gradient = jax.grad(lambda theta, x: self._outputs(start, x[None], theta)[0])
         jacobian = jax.vmap(gradient, (None, 0))(theta, self.inputs(theta.size))
         count = min(self.model.features or theta.size, *jacobian.shape)
-        # One step of subspace iteration finds the directions that move the table most.
-        probes = as_float(jax.random.rademacher(jax.random.key(0), (len(jacobian), count), jnp.float32))
-        basis = jnp.linalg.qr(einsum("cp,cq->pq", jacobian, probes))[0]
+        # Random sums of the gradients span the directions that move the table most.
+        probes = as_float(jax.random.normal(jax.random.key(0), (len(jacobian), count), jnp.float32))
+        basis = qr(einsum("cp,cq->pq", jacobian, probes))[0]
         slopes = einsum("cp,pq->cq", jacobian, basis).reshape(*gram.shape[:2], count)
-        curvatures, turn = jnp.linalg.eigh(
-            einsum("acp,acq->pq", slopes, einsum("acd,adq->acq", gram, slopes))
-        )
+        curvatures, turn = eigh(einsum("acp,acq->pq", slopes, einsum("acd,adq->acq", gram, slopes)))
         centre = einsum("q,qr->r", einsum("p,pq->q", theta, basis), turn)
         slopes = einsum("acq,qr->acr", slopes, turn).reshape(-1, self.knots.size, count).swapaxes(0, 1)
         spare = jnp.maximum(ball**2 - (theta**2).sum(), 0)

@@ -33,6 +33,26 @@ def test_regret_is_against_the_best_of_all_fixed_policies_at_every_episode(adver
     np.testing.assert_allclose(trial.metrics["regret"][0], best - totals(played), atol=1e-5)
 
 
+class Constant(mlr.Adversary):
+    scale: float = mlr.real(1.0)
+    count: int = mlr.size(2)
+
+    def scales(self, memory, episode, goals):
+        return [self.scale] * self.count
+
+
+def test_a_scale_above_1_fails_its_seed():
+    with pytest.warns(mlr.FailedSeedsWarning):
+        assert sweep(mlr.Uniform(), mlr.AdversarialMDP(adversary=Constant(2)), rounds=2, seeds=1)[
+            0
+        ].failed.all()
+
+
+def test_an_mdp_with_one_size_of_reward_has_one_goal():
+    env = mlr.AdversarialMDP(mlr.WideTree(), mlr.Reacting())
+    assert final_regret(sweep(mlr.Uniform(), env, rounds=10, seeds=1)[0]) == pytest.approx(5)
+
+
 def test_the_adversaries_schedules():
     switching, drifting = (
         np.array([adversary.scales(None, np.int32(k), 2) for k in range(5)])
@@ -102,6 +122,11 @@ def test_interpolation_and_quadrature_are_exact_for_multilinear_functions(positi
         (lambda: mlr.ContinuousRiver(spread=0.001).spec(1), "the quadrature misses the noise"),
         (lambda: mlr.Navigation(3, nodes=100).spec(1), "above the limit"),
         (lambda: mlr.ContinuousRiver(switch_every=5, adversary=mlr.Drifting()), "not both"),
+        (lambda: mlr.AdversarialMDP(mlr.RiverSwim(2), goals=0 * GOALS), "must pay somewhere"),
+        (
+            lambda: mlr.run(mlr.Uniform(), mlr.AdversarialMDP(adversary=Constant(count=1))),
+            "scales must have shape",
+        ),
         (lambda: mlr.AdversarialMDP(goals=GOALS), "goals must have shape"),
         (lambda: mlr.AdversarialMDP(mlr.RiverSwim(2), goals=-GOALS), "must not be negative"),
     ],

@@ -1,3 +1,5 @@
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -164,6 +166,30 @@ def test_a_sweep_lowers_for_cuda_in_full_precision_with_no_callback(agent):
     assert products
     assert all("HIGHEST" in line for line in products)
     assert "callback" not in text
+
+
+@pytest.mark.parametrize(
+    ("agent", "env"),
+    [
+        (mlr.LinUCB(model=mlr.Kernel()), ENV),
+        (mlr.LinDBUCB(mlr.Linear(per_arm=True)), mlr.DuelingBandit()),
+        (mlr.MLVTR(mlr.Softmax()), mlr.RiverSwim(3)),
+        (mlr.OPO(mlr.Neural()), mlr.ContinuousRiver()),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_no_factorisation_is_batched_on_a_cpu_where_that_can_hang(agent, env):
+    fixed = program.Recording(), runner._stack([agent]), env
+    seeds = jnp.uint32(0), jnp.arange(2, dtype=jnp.uint32)
+
+    def both():
+        return program.advance(*fixed, *seeds, program.begin(*fixed, env.spec(10), *seeds), jnp.arange(3))
+
+    if jax.default_backend() != "cpu":
+        pytest.skip("only a CPU calls LAPACK")
+    calls = [line for line in jax.jit(both).lower().as_text().splitlines() if "@lapack" in line]
+    assert calls
+    assert not [line for line in calls if re.search(r"tensor<\d+x\d+x\d+x", line)]
 
 
 def test_the_clock_is_not_batched_so_a_periodic_refit_stays_a_branch():

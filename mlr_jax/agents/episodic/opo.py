@@ -22,7 +22,7 @@ class Practical(PolicyOptimisation):
     model: Any = stage_model_field()
     bonus: float = real(0.06, at_least=0)
     ridge: float = real(0.01, above=0)
-    ball: float = real(3.0, above=0)
+    ball: float = real(2.0, above=0)
     share_stages: bool = flag(False)
 
     def confidence(self, spec: MDPSpec, k: ArrayLike) -> Confidence:

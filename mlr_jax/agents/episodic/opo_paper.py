@@ -17,7 +17,7 @@ from mlr_jax.transitions.stages import Confidence
 
 @register_as("OPO.paper")
 class PaperOPO(PolicyOptimisation):
-    """OPO as the theorem states it. In usual runs its values stay at the clamp, so it plays at random.
+    """OPO as the theorem states it. In usual runs its values stay at the clamp, so it plays myopically.
 
     Args:
         model: The class of each stage's kernel, as for `OPO`.

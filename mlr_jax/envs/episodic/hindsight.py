@@ -11,6 +11,7 @@ from mlr_jax.core.environment import Environment, Metrics, Scene
 from mlr_jax.core.episodes import Episode, Policy
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import as_float, fold, weighted_sum
+from mlr_jax.core.specs import expect_shape
 from mlr_jax.envs.episodic.adversaries import Adversary
 from mlr_jax.kernels.bellman import Transitions, backward_induction, evaluate_policy
 from mlr_jax.kernels.summation import RunningSum
@@ -61,7 +62,11 @@ class AdversarialEnvironment(Environment):
         return Ledger(world, jax.tree.map(jnp.asarray, spec), self.opponent().start(len(world.goals)), *sums)
 
     def observe(self, key: Array, state: Ledger, step: Array) -> Scene:
-        return Scene(None, private=self.opponent().scales(state.memory, step, len(state.world.goals)))
+        goals = len(state.world.goals)
+        scales = self.opponent().scales(state.memory, step, goals)
+        scales = as_float(expect_shape("an adversary's scales", scales, (goals,), "(goals,)"))
+        # A scale out of range makes the rewards NaN, which fails the seed.
+        return Scene(None, private=jnp.where((scales >= 0) & (scales <= 1), scales, jnp.nan))
 
     def respond(
         self, key: Array, state: Ledger, scene: Scene, action: Policy
