@@ -30,7 +30,9 @@ def problem(env: str, form: str = "") -> Any:
 
 def sweep(agent: str, env: str, rounds: int, seeds: int, form: str = "") -> Work:
     agents, envs = mlr.parse(agent), problem(env, form)
-    return lambda: mlr.run(agents, envs, rounds, seeds, progress=False)[0].metrics["regret"][:, -1]
+    return lambda: mlr.run(agents, envs, rounds, seeds, stride=rounds, progress=False)[0].metrics["regret"][
+        :, -1
+    ]
 
 
 def numpy_twin(name: str, agent: Any, env: Any, rounds: int, seeds: int, seed: int = 0) -> Any:

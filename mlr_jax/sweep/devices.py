@@ -9,6 +9,8 @@ import jax
 # On a CPU, a chunk of seeds runs all its rounds while its state stays in one core's cache.
 _CPU_CHUNK_BYTES = 512 * 2**10
 _CPU_CHUNK_SEEDS = 64
+# An episode is hundreds of small operations, whose fixed costs matter more than the cache.
+_EPISODIC_FACTOR = 8
 _ACCELERATOR_CHUNK_BYTES = 2**30
 
 
@@ -23,10 +25,11 @@ def default_workers() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def chunk_size(seeds: int, bytes_per_seed: int, workers: int) -> int:
+def chunk_size(seeds: int, bytes_per_seed: int, workers: int, episodic: bool = False) -> int:
     """Seeds in each chunk, such that the workers get equal numbers of chunks with little padding."""
     if on_cpu():
-        most = min(_CPU_CHUNK_SEEDS, _CPU_CHUNK_BYTES // bytes_per_seed)
+        room = _CPU_CHUNK_BYTES * (_EPISODIC_FACTOR if episodic else 1)
+        most = min(_CPU_CHUNK_SEEDS, room // bytes_per_seed)
     else:
         most = _ACCELERATOR_CHUNK_BYTES // bytes_per_seed
     chunks_per_worker = math.ceil(seeds / (workers * max(1, most)))

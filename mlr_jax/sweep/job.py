@@ -69,7 +69,9 @@ class Job:
             (grid, env, spec, np.uint32(plan.seed))
         )
 
-        self.chunk = devices.chunk_size(plan.seeds, self._bytes_per_seed(), plan.workers)
+        self.chunk = devices.chunk_size(
+            plan.seeds, self._bytes_per_seed(), plan.workers, spec.kind == "episode"
+        )
         seed_ids = jax.ShapeDtypeStruct((self.chunk,), jnp.uint32)
         marks = jax.ShapeDtypeStruct((_RECORDS_PER_CALL + 1,), jnp.int32)
         begin, advance = _jitted()

@@ -1,5 +1,6 @@
 """An episode's samples, added to a stack of one-level regressions."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ from mlr_jax.core.numerics import as_float
 from mlr_jax.core.status import Code, first_fault
 from mlr_jax.kernels import least_squares
 from mlr_jax.kernels.least_squares import Bank
-from mlr_jax.models.groups import head_of, with_head
+from mlr_jax.models.groups import with_head
 
 
 def add_samples(
@@ -20,8 +21,16 @@ def add_samples(
 
     def add(banks: Bank, sample: Any) -> tuple[Bank, Array]:
         block, x, y, weight = sample
-        bank, ok = least_squares.add_sample(head_of(banks, block), x, y, weight, jnp.int32(0))
+        bank, ok = least_squares.add_sample(
+            jax.tree.map(partial(_row, block), banks), x, y, weight, jnp.int32(0)
+        )
         return with_head(banks, block, bank), ok
 
     banks, taken = jax.lax.scan(add, banks, (blocks, inputs, targets, as_float(active)))
     return least_squares.settle(banks, clock, active.any()), first_fault((~taken.all(), Code.FIT_FAILED))
+
+
+def _row(block: Array, stacked: Array) -> Array:
+    """A flat row is gathered as one copy, and a matrix entry by entry."""
+    row = stacked.reshape(len(stacked), -1).at[block].get(mode="clip")
+    return jax.lax.optimization_barrier(row).reshape(stacked.shape[1:])

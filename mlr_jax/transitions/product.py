@@ -8,6 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+from jax.lax import optimization_barrier
 from jaxtyping import Array, ArrayLike, Float
 
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
@@ -67,10 +68,13 @@ class ProductStages(StageModel):
 
         def bound(kernel: Array, function: Array) -> Array:
             g = einsum("qn,n->q", state.integrator, function)
-            whitened = weighted_sum(g, factors[kernel].swapaxes(0, 1)).reshape(actions, rank, -1)
+            # The barriers keep the slice and the reshape out of the sum, which they would leave scalar.
+            factor = optimization_barrier(factors[kernel])
+            whitened = optimization_barrier(weighted_sum(g, factor.swapaxes(0, 1))).reshape(actions, rank, -1)
             covariance = einsum("aip,ajp->aij", whitened, whitened).reshape(actions, -1)
             width = jnp.sqrt(jnp.maximum(einsum("ap,pn->an", covariance, products), 0))
-            mean = einsum("ai,in->an", weighted_sum(g, thetas[kernel].swapaxes(0, 1)), state.features)
+            slopes = optimization_barrier(weighted_sum(g, thetas[kernel].swapaxes(0, 1)))
+            mean = weighted_sum(slopes.T, state.features)
             return mean + confidence.root * width
 
         return bound

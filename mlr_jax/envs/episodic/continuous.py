@@ -1,12 +1,12 @@
 """Problems in the unit cube, where the next state is a truncated Gaussian round a target."""
 
 import abc
+import math
 from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtr, ndtri
 from jaxtyping import Array, Float
 
 from mlr_jax.core.episodes import Policy
@@ -86,8 +86,9 @@ class ContinuousEnvironment(AdversarialEnvironment):
             number, draws = stage
             action = pick(cumulative(policy.probs(number, state)), draws[0])
             target = jnp.clip(self.targets(world.private, state)[action], 0, 1)
-            below, above = ndtr(-target / self.spread), ndtr((1 - target) / self.spread)
-            reached = jnp.clip(target + self.spread * ndtri(below + draws[1:] * (above - below)), 0, 1)
+            unit = math.sqrt(2) * self.spread
+            below, above = jax.lax.erf(-target / unit), jax.lax.erf((1 - target) / unit)
+            reached = jnp.clip(target + unit * jax.lax.erf_inv(below + draws[1:] * (above - below)), 0, 1)
             return reached, (reached, action)
 
         stages = jnp.arange(self.horizon, dtype=jnp.int32), uniform(key, (self.horizon, 1 + first.size))
