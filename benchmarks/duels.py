@@ -88,3 +88,16 @@ def speed(quick: bool) -> None:
     header = ["agent", "µs for each seed and round", "over the first", "regret", "compile s", "peak MiB"]
     for dim, arms in [(5, 5)] if quick else [(5, 5), (20, 20)]:
         print_table(f"One core, dim {dim}, {arms} arms", header, rows(dim, arms))
+    if not quick:
+        long_run = measure(
+            "contenders.sweep",
+            1,
+            [available_cores()],
+            agent="NDBUCB()",
+            env="DuelingBandit",
+            dim=5,
+            arms=5,
+            rounds=10_000,
+            seeds=20,
+        )
+        print(f"\n`NDBUCB()` over 10,000 rounds and 20 seeds peaks at {long_run[0].peak_mib:,.0f} MiB")

@@ -1,47 +1,23 @@
-"""The spec of an episodic problem, and the checks that its episodes must pass."""
+"""The spec of an episodic problem."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int32
+from jaxtyping import Array, Float
 
 from mlr_jax.core.arrays import ROW_SUM_TOLERANCE, array_field, first_entry, require_shape
 from mlr_jax.core.config import real, size, static
-from mlr_jax.core.episodes import Episode, Policy
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.grids import Box, Grid, is_inside
+from mlr_jax.core.grids import Box, Grid
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
-from mlr_jax.core.numerics import as_float, epsilon, fold, is_traced
-from mlr_jax.core.specs import Spec, expect_integers, expect_shape
-from mlr_jax.core.status import Code, first_fault
+from mlr_jax.core.numerics import as_float, is_traced
+from mlr_jax.core.specs import Spec
+from mlr_jax.core.trajectories import Trajectory, screen_episode
 
 REWARDS_LAYOUT = "[states, actions] or [horizon, states, actions]"
 FEATURES_LAYOUT = "[states, actions, next states, dim]"
-
-
-class Trajectory(NamedTuple):
-    """An episode after screening. A refused one is all zeros, with no active step.
-
-    Attributes:
-        terminal: True at the state where the episode ended early, if it did.
-        values: Those of the policy, if it has any.
-    """
-
-    states: Array  # integers, or [horizon, dim] positions in the unit cube
-    actions: Int32[Array, "horizon"]
-    next_states: Array
-    rewards: Float[Array, "horizon"]
-    active: Bool[Array, "horizon"]
-    terminal: Bool[Array, "states"]
-    reward_function: Float[Array, "*horizon states actions"] | None
-    values: Float[Array, "horizon+1 states"] | None
-
-    @property
-    def is_refused(self) -> Array:
-        return ~(self.active[0] | self.terminal.any())
 
 
 def require_states(successors: np.ndarray, states: int) -> None:
@@ -181,80 +157,4 @@ class MDPSpec(Spec):
             raise InputError("an episodic agent takes no observation; its policy serves every state")
 
     def screen(self, observation: None, action: Any, feedback: Any) -> tuple[Trajectory, Array]:
-        if not isinstance(feedback, Episode):
-            raise InputError("an episodic agent's feedback is an Episode; see Episode.from_steps")
-        values, is_policy = self._read_policy(action)
-        steps = (self.horizon,)
-        active = expect_shape("the episode's mask of steps", feedback.active, steps, "(horizon,)").astype(
-            bool
-        )
-        visited = jnp.append(True, active)
-        states, are_states = self._read_states(feedback.states, visited)
-        table, is_table = self._read_reward_function(feedback.reward_function)
-        ended = ~active[-1] & ~expect_shape("truncated", feedback.truncated, ()).astype(bool)
-        actions = jnp.where(active, expect_integers("an action", feedback.actions, steps), 0)
-        rewards = jnp.where(active, as_float(expect_shape("rewards", feedback.rewards, steps)), 0)
-        slack = 1 + (4 + self.horizon) * epsilon()
-        code = first_fault(
-            (~is_policy, Code.INVALID_POLICY),
-            (((actions < 0) | (actions >= self.actions)).any(), Code.INVALID_EPISODE),
-            (~are_states, Code.INVALID_EPISODE),
-            ((active & ~visited[:-1]).any(), Code.INVALID_EPISODE),
-            (~jnp.isfinite(rewards).all(), Code.NONFINITE_FEEDBACK),
-            (
-                ((rewards < 0) | (rewards > self.max_reward * slack)).any() | ~is_table,
-                Code.REWARD_OUT_OF_RANGE,
-            ),
-            (rewards.sum() > self.return_bound * slack, Code.RETURN_OUT_OF_RANGE),
-            ((active & ~self._is_possible(states, actions)).any(), Code.IMPOSSIBLE_TRANSITION),
-            (ended & (self.box is not None), Code.INCONSISTENT_ENDING),
-        )
-        last = states[active.sum()] if self.box is None else -1
-        terminal = ended & (jnp.arange(self.states, dtype=jnp.int32) == last)
-        parts = states[:-1], actions, states[1:], rewards, active, terminal, table, values
-        ok = code == Code.OK.value
-        return Trajectory(*jax.tree.map(lambda part: jnp.where(ok, part, jnp.zeros_like(part)), parts)), code
-
-    def _read_states(self, states: Any, visited: Array) -> tuple[Array, Array]:
-        """The visited states, with zeros after them, and whether all are states of the problem."""
-        if self.box is None:
-            states = jnp.where(visited, expect_integers("a state", states, visited.shape), 0)
-            return states, ((states >= 0) & (states < self.states)).all()
-        shape = len(visited), self.grid.dim
-        positions = expect_shape("the states", self.box.position(states), shape, "(horizon + 1, dim)")
-        positions = jnp.where(visited[:, None], positions, 0)
-        return positions, is_inside(positions).all()
-
-    def _read_reward_function(self, table: Any) -> tuple[Array | None, Array]:
-        if table is None:
-            return None, jnp.bool_(True)
-        shape = (self.horizon,) * (np.shape(table)[1:] == (self.states, self.actions)) + (
-            self.states,
-            self.actions,
-        )
-        table = as_float(expect_shape("the reward function", table, shape, REWARDS_LAYOUT))
-        return table, ((table >= 0) & (table <= self.max_reward * (1 + 4 * epsilon()))).all()
-
-    def _read_policy(self, policy: Any) -> tuple[Array | None, Array]:
-        """The policy's values, and whether its rows are distributions. A logged episode needs no policy."""
-        if policy is None:
-            return None, jnp.bool_(True)
-        if not isinstance(policy, Policy):
-            raise InputError("an episodic agent's action is the whole Policy that select gave, or None")
-        shape = self.horizon, self.states, self.actions
-        table = as_float(
-            expect_shape("the policy's table", policy.table, shape, "(horizon, states, actions)")
-        )
-        sums = fold(jnp.add, jnp.where(table < 0, jnp.nan, table), axis=2)
-        valid = (abs(sums.ravel() - 1) <= ROW_SUM_TOLERANCE).all()
-        if policy.values is None:
-            return None, valid
-        shape_of_values = self.horizon + 1, self.states
-        values = expect_shape("the policy's values", policy.values, shape_of_values, "(horizon + 1, states)")
-        return as_float(values), valid & jnp.isfinite(values).all()
-
-    def _is_possible(self, states: Array, actions: Array) -> Array:
-        if self.features is None:
-            return jnp.bool_(True)
-        features, reached = self.features_at(states[:-1], actions)
-        return ((reached == states[1:, None]) & (features != 0).any(axis=-1)).any(axis=-1)
+        return screen_episode(self, action, feedback)

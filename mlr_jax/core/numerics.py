@@ -30,13 +30,13 @@ def fold(combine: Any, array: jax.Array, axis: int = 0) -> jax.Array:
 
 def weighted_sum(weights: jax.Array, rows: jax.Array) -> jax.Array:
     """The sum of weights[i] rows[i], as outer products. A tiny matrix product is very slow on a CPU."""
+    assert len(weights) == len(rows)
     shape = weights.shape[1:] + rows.shape[1:]
     if len(weights) > SHORT_AXIS:
-        return einsum("...p,pn->...n", jnp.moveaxis(weights, 0, -1), rows.reshape(len(rows), -1)).reshape(
-            shape
-        )
+        flat = einsum("...p,pn->...n", jnp.moveaxis(weights, 0, -1), rows.reshape(len(rows), -1))
+        return flat.reshape(shape)
     weights = weights.reshape(weights.shape + (1,) * (rows.ndim - 1))
-    return reduce(jnp.add, (weights[at] * jnp.broadcast_to(rows[at], shape) for at in range(len(weights))))
+    return reduce(jnp.add, (weights[at] * jnp.broadcast_to(rows[at], shape) for at in range(len(rows))))
 
 
 def float_dtype() -> np.dtype:

@@ -88,10 +88,8 @@ class FiniteStages(StageModel):
         self.model.validate(self.spec)
 
     def init(self, key: Array, confidence: Confidence) -> Any:
-        ridge = as_float(confidence.ridge / self.model.norm(self.spec) ** 2)
-        return jax.vmap(lambda ridge: self.model.init(key, self.spec, ridge))(
-            jnp.full((self.count, 1), ridge)
-        )
+        ridges = jnp.full((self.count, 1), as_float(confidence.ridge / self.model.norm(self.spec) ** 2))
+        return jax.vmap(lambda ridge: self.model.init(key, self.spec, ridge))(ridges)
 
     def optimist(self, state: Any, confidence: Confidence) -> Optimist:
         def bound(kernel: Array, function: Array) -> Array:
@@ -104,9 +102,11 @@ class FiniteStages(StageModel):
     def learn(self, state: Any, samples: Samples, confidence: Confidence, clock: Array) -> tuple[Any, Array]:
         steps = Steps(*samples[1:-1], samples.functions[:, None])
         steps = jax.tree.map(lambda part: part.reshape(self.count, -1, *part.shape[1:]), steps)
-        learned, _, codes = jax.vmap(
-            lambda *own: self.model.learn(own[0], self.spec, own[1], unweighted, None, clock)
-        )(state, steps)
+
+        def learn(own: Any, steps: Steps) -> Any:
+            return self.model.learn(own, self.spec, steps, unweighted, None, clock)
+
+        learned, _, codes = jax.vmap(learn)(state, steps)
         return choose(samples.active.any() & ~codes.any(), learned, state), codes.max()
 
     def log_cover(self, ball: ArrayLike) -> Any:

@@ -5,7 +5,8 @@ from jaxtyping import Array, Int32
 
 from mlr_jax.core.config import INT32_MAX
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.mdp_spec import MDPSpec
+from mlr_jax.core.trajectories import Trajectory
 
 Counts = Int32[Array, "next_states actions states"]
 

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.agents.episodic.rewards import RewardTally
-from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.status import Code, first_fault
+from mlr_jax.core.trajectories import Trajectory
 
 
 class Facts(NamedTuple):

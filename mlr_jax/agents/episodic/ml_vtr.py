@@ -8,12 +8,12 @@ from jaxtyping import Array, ArrayLike
 
 from mlr_jax.agents.episodic.ml_vtr_paper import PaperMLVTR
 from mlr_jax.agents.episodic.multi_level import MultiLevelVTR
-from mlr_jax.agents.episodic.value_targeted import standardised
 from mlr_jax.agents.levels import Levels
 from mlr_jax.core.config import real, size
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import as_float, fold
 from mlr_jax.core.registry import register
+from mlr_jax.kernels.standardise import standardised
 from mlr_jax.transitions.choice import model_field
 
 _MAX_NOISE = 0.5  # the standard deviation of anything whose range is 1

@@ -10,11 +10,12 @@ from jaxtyping import Array, Float, Int32
 from mlr_jax.agents.episodic.planning import Knowledge, PlanningAgent
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import part, real
-from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import as_float, einsum, float_dtype
 from mlr_jax.core.registry import register, register_as
 from mlr_jax.core.specs import Spec
 from mlr_jax.core.status import Code, Status, first_fault
+from mlr_jax.core.trajectories import Trajectory
 from mlr_jax.kernels.argmax import masked_argmax
 from mlr_jax.kernels.bellman import Plan, Transitions
 from mlr_jax.kernels.branches import when

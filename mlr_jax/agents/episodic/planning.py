@@ -10,11 +10,12 @@ from mlr_jax.agents.episodic.facts import Facts
 from mlr_jax.core.agent import Agent, AgentState, Info
 from mlr_jax.core.environment import Scene
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import as_float, choose, epsilon
 from mlr_jax.core.observations import Decision
 from mlr_jax.core.specs import Spec
 from mlr_jax.core.status import Code, earliest
+from mlr_jax.core.trajectories import Trajectory
 from mlr_jax.kernels.bellman import Backup, Plan, at_stage, backward_induction
 
 

@@ -12,17 +12,18 @@ from jaxtyping import Array, ArrayLike, Float
 
 from mlr_jax.agents.episodic.facts import Facts
 from mlr_jax.agents.episodic.planning import episode_number, remaining
-from mlr_jax.agents.episodic.value_targeted import extremes, standardised
 from mlr_jax.core.agent import Agent, AgentState, Info
 from mlr_jax.core.episodes import Policy
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Units
 from mlr_jax.core.numerics import choose, float_dtype, fold
 from mlr_jax.core.observations import Decision
 from mlr_jax.core.specs import Spec
 from mlr_jax.core.status import Code, earliest
+from mlr_jax.core.trajectories import Trajectory
 from mlr_jax.kernels.bellman import at_stage
+from mlr_jax.kernels.standardise import extremes, standardised
 from mlr_jax.transitions.choice import stages_of
 from mlr_jax.transitions.stages import Confidence, Samples, StageModel
 
@@ -81,14 +82,9 @@ class PolicyOptimisation(Agent):
         model = old.model
         if spec.horizon > 1:
             kernels = jnp.arange(spec.horizon - 1, dtype=jnp.int32) * int(not self.share_stages)
-            steps = (
-                part[:-1]
-                for part in (sample.states, sample.actions, sample.next_states, sample.active & kept)
-            )
-            samples = Samples(kernels, *steps, functions)  # type: ignore[call-arg]
-            model, fit_code = self.stages(spec).learn(
-                model, samples, confidence, step
-            )  # line 11, for episode k + 1
+            steps = sample.states, sample.actions, sample.next_states, sample.active & kept
+            samples = Samples(kernels, *(part[:-1] for part in steps), functions)  # type: ignore[call-arg]
+            model, fit_code = self.stages(spec).learn(model, samples, confidence, step)  # the next line 11
             code = earliest(code, fit_code)
         total = old.total + q  # (3.2)
         total -= fold(jnp.maximum, total, axis=1)[:, None]

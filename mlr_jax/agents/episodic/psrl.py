@@ -7,10 +7,11 @@ from mlr_jax.agents.episodic.counts import Counts, count, no_counts
 from mlr_jax.agents.episodic.planning import PlanningAgent
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import real
-from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import as_float, fold
 from mlr_jax.core.registry import register
 from mlr_jax.core.status import first_fault
+from mlr_jax.core.trajectories import Trajectory
 from mlr_jax.kernels.bellman import Plan, Transitions
 from mlr_jax.kernels.draws import fold_in, log_gamma, standard_normal
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import as_float, float_dtype
+from mlr_jax.core.trajectories import Trajectory
 from mlr_jax.kernels.summation import RunningSum
 
 

@@ -6,34 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
-from jax.lax import optimization_barrier
 from jaxtyping import Array, Float
 
 from mlr_jax.agents.episodic.planning import OptimisticAgent
 from mlr_jax.core.agent import AgentState, Info
-from mlr_jax.core.mdp_spec import MDPSpec, Trajectory
+from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Units
-from mlr_jax.core.numerics import as_float, fold
+from mlr_jax.core.numerics import as_float
 from mlr_jax.core.specs import Spec
+from mlr_jax.core.trajectories import Trajectory
 from mlr_jax.kernels.bellman import Plan
+from mlr_jax.kernels.standardise import extremes, standardised
 from mlr_jax.transitions.choice import kernels_of
 from mlr_jax.transitions.protocol import Steps, TransitionModel
 
 # From a stage and a rescaled V to an upper bound on its expectation.
 UpperBound = Callable[[Array, Float[Array, "states"]], Float[Array, "actions states"]]
-
-
-def extremes(values: Float[Array, "states"]) -> tuple[Array, Array]:
-    return optimization_barrier((fold(jnp.minimum, values), fold(jnp.maximum, values)))
-
-
-def standardised(values: Float[Array, "states"]) -> tuple[Array, Units]:
-    """The values less their mean, over their range. Rows of P sum to 1, so P of this gives P V."""
-    low, high = extremes(values)
-    # The barriers keep these from being recomputed for every entry of a table.
-    mean = optimization_barrier(fold(jnp.add, values - low) / len(values))
-    function = (values - low - mean) / jnp.where(high > low, high - low, 1)
-    return optimization_barrier(function), Units(low + mean, high - low)
 
 
 class ValueTargeted(OptimisticAgent):
