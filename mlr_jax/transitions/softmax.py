@@ -52,7 +52,7 @@ class Softmax(TransitionModel):
         spread: A logit's spread under the prior, over the number of states. At 1, a level with no data
             has about the width that it has in a table.
         refit_every: Episodes between refits. With None the gaps grow as 1/16 to 1/32 of the episodes.
-        steps: Gauss-Newton steps in a refit, from the last fit.
+        steps: Levenberg-Marquardt steps in a refit, from the last fit.
     """
 
     features: Any = array_field(None, FEATURES_LAYOUT, 4)
@@ -137,11 +137,13 @@ class Softmax(TransitionModel):
         inputs = self._inputs(spec)
 
         def one_group(ridge: Array, inputs: Array, theta: Array, gram: Array, moments: Array) -> Any:
-            def rows(theta: Array) -> Array:
-                return jax.nn.softmax(self._logits(state.network, inputs, theta))
-
-            theta, factor = fit_rows(rows, theta, gram, moments, ridge, steps)
-            return jnp.where(jnp.isfinite(factor).all(), theta, jnp.nan), rows(theta), factor
+            logits = partial(self._logits, state.network, inputs)
+            theta, factor = fit_rows(logits, theta, gram, moments, ridge, steps)
+            return (
+                jnp.where(jnp.isfinite(factor).all(), theta, jnp.nan),
+                jax.nn.softmax(logits(theta)),
+                factor,
+            )
 
         def one_level(level: tuple[Array, ...]) -> Any:
             ridge, theta, *sums = level

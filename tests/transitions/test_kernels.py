@@ -124,7 +124,12 @@ def test_a_softmax_reaches_the_least_loss_and_has_the_linearised_width(free, x64
             residuals, np.zeros(features.shape[-1]), xtol=1e-14, ftol=1e-14, gtol=1e-12
         )
         np.testing.assert_allclose(mean[at].ravel(), predictions(best.x, queries), atol=1e-4)
-        slopes = optimize.approx_fprime(best.x, predictions, 1e-7, queries)
+        seen = np.zeros((4, 2, 1))
+        for s, a, v, _, w in rows:
+            seen[s, a] += w**2 * v @ v
+        smoothed = (seen * special.softmax(features @ best.x, axis=2) + 1 / 4) / (seen + 1)
+        centred = values - (smoothed @ values)[..., None]
+        slopes = np.einsum("sat,satp->sap", smoothed * centred, features).reshape(8, -1)
         expected = np.sqrt(np.diag(slopes @ np.linalg.solve(best.jac.T @ best.jac, slopes.T)))
         np.testing.assert_allclose(width[at].ravel(), expected, rtol=1e-3)
 
