@@ -102,7 +102,7 @@ def test_the_kernel_version_learns_the_river_and_needs_both_its_halves():
     ids=["sines", "trained", "two dimensions"],
 )
 def test_the_network_versions_learn(model, env):
-    (trial,) = sweep(mlr.OPO(model, ball=5), env, rounds=400, seeds=1, stride=100, states=True)
+    (trial,) = sweep(mlr.OPO(model), env, rounds=400, seeds=1, stride=100)
     quarters = np.diff(trial.metrics["regret"][0], prepend=0)
     assert quarters[3] < quarters[0] / 4
 
