@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from benchmarks import (
+    adaptive,
     duels,
     episodic_claims,
     episodic_regret,
@@ -19,17 +20,19 @@ from benchmarks import (
     speed,
     steps,
 )
+from benchmarks.leaderboard.boards import BOARDS, board_named
+from benchmarks.leaderboard.contest import TUNING_SEED, play_board
+from benchmarks.leaderboard.report import report
 from benchmarks.tables import print_machine
+from mlr_jax import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 Quick = Annotated[bool, typer.Option("--quick", help="Tiny sizes, only to check that it runs.")]
 Seed = Annotated[int, typer.Option(help="The root of all draws. The defaults were chosen at 1000.")]
 Pictures = Annotated[Path, typer.Option(file_okay=False, help="Where the pictures go.")]
-Data = Annotated[
-    Path,
-    typer.Option(exists=True, file_okay=False, help="A folder with the files that docs/benchmarks.md names."),
-]
+_DATA_HELP = "A folder with the files that docs/benchmarks.md names."
+Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help=_DATA_HELP)]
 
 
 @app.command("speed")
@@ -153,6 +156,48 @@ def opo_speed_command(quick: Quick = False) -> None:
     policy_optimisation.speed(quick)
     if not quick:
         policy_optimisation.growth()
+
+
+@app.command("adaptive")
+def adaptive_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
+    """AdaptiveUCB and AdaptiveVTR against LinUCB and UCRL-VTR tuned on the reported seeds."""
+    adaptive.suites(quick, seed)
+    if not quick:
+        adaptive.lock_ins(seed)
+        adaptive.noise_jumps(seed)
+        adaptive.real_tables(data, seed)
+        adaptive.mdps(seed)
+
+
+@app.command("adaptive-speed")
+def adaptive_speed_command(quick: Quick = False) -> None:
+    """The time of AdaptiveUCB and AdaptiveVTR over that of LinUCB and UCRL-VTR."""
+    print_machine()
+    adaptive.speed(quick)
+
+
+@app.command("leaderboard")
+def leaderboard_command(
+    names: Annotated[list[str] | None, typer.Argument(help=f"By default, all: {', '.join(BOARDS)}.")] = None,
+    data: Annotated[Path | None, typer.Option(exists=True, file_okay=False, help=_DATA_HELP)] = None,
+    out: Annotated[Path, typer.Option(file_okay=False, help="Where the plots and CSV files go.")] = Path(
+        "results/leaderboard"
+    ),
+    quick: Quick = False,
+    seed: Seed = 0,
+) -> None:
+    """Every agent on the standard problems, at its default and tuned with an equal budget."""
+    try:
+        boards = [board_named(name, data) for name in names or BOARDS]
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
+    if seed == TUNING_SEED:
+        raise typer.BadParameter(f"--seed {seed} is the one that agents are tuned on; report another")
+    out.mkdir(parents=True, exist_ok=True)
+    print_machine()
+    for board in boards:
+        board = board.shortened() if quick else board
+        report(board, play_board(board, seed), out)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Default UCB-MLR against tuned LinUCB, on the noise suite and on real tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ import mlr_jax as mlr
 from benchmarks.tables import plus_minus, print_table
 from mlr_jax.report.intervals import mean_and_half_width
 
-LINUCB_GRID = mlr.grid(mlr.LinUCB(), bonus=[0.05, 0.1, 0.2, 0.5, 1, 2], ridge=[0.01, 1])
+LINUCB_SETTINGS: dict[str, Sequence[float]] = {"bonus": [0.05, 0.1, 0.2, 0.5, 1, 2], "ridge": [0.01, 1]}
+UCRL_VTR_SETTINGS: dict[str, Sequence[float]] = {"bonus": [0.003, 0.01, 0.03, 0.1], "ridge": [0.01, 0.1, 1]}
+LINUCB_GRID = mlr.grid(mlr.LinUCB(), **LINUCB_SETTINGS)
 NOISE_SUITE = mlr.grid(
     mlr.LinearBandit(), fixed_arms=[False, True], noise=[0.25, 0.025], heteroscedastic=[False, True]
 )
@@ -26,6 +28,25 @@ def final_regrets(agents: list[Any], envs: list[Any], rounds: int, seeds: int, s
     return regrets.reshape(len(envs), len(agents), seeds).swapaxes(0, 1)
 
 
+def suite_score(regrets: np.ndarray) -> np.ndarray:
+    """The geometric mean over environments of the mean over seeds, which are the last two axes."""
+    return np.exp(np.log(regrets.mean(axis=-1)).mean(axis=-1))
+
+
+def paired_ratio(own: np.ndarray, other: np.ndarray) -> tuple[float, float, float]:
+    """The ratio of two suite scores and its 95% interval, from regrets [environments, the same seeds]."""
+    # The delta method: each seed's influence on the ratio's logarithm.
+    influence = own / own.mean(axis=1, keepdims=True) - other / other.mean(axis=1, keepdims=True)
+    spread = float(np.exp(mean_and_half_width(influence.mean(axis=0))[1]))
+    ratio = float(suite_score(own) / suite_score(other))
+    return ratio, ratio / spread, ratio * spread
+
+
+def with_interval(ratio: float, low: float, high: float) -> str:
+    digits = 2 if ratio < 10 else 0
+    return f"{ratio:.{digits}f}" + (f" ({low:.{digits}f} to {high:.{digits}f})" if low < high else "")
+
+
 def estimate(regrets: np.ndarray) -> str:
     return plus_minus(*mean_and_half_width(regrets))
 
@@ -36,11 +57,11 @@ def noise_suite(quick: bool, seed: int) -> None:
     ours = [mlr.UCBMLR()] if quick else [mlr.UCBMLR(), mlr.UCBMLR(adapt=False), mlr.LinTS()]
     agents = ours + LINUCB_GRID
     regrets = final_regrets(agents, envs, rounds, seeds, seed)
-    scores = np.exp(np.log(regrets.mean(axis=2)).mean(axis=1))
+    scores = suite_score(regrets)
     shown = [*range(len(ours)), len(ours) + int(scores[len(ours) :].argmin())]
     rows = [
         [
-            _describe(env),
+            describe(env),
             *(estimate(regrets[at, env_at]) for at in shown),
             f"{regrets[len(ours) :, env_at].mean(1).min():.1f}",
         ]
@@ -61,7 +82,7 @@ def adaptation(quick: bool, seed: int) -> None:
     result = mlr.run(mlr.UCBMLR(), envs, rounds, seeds, seed, diagnostics=True, progress=False)
     rows = [
         [
-            _describe(env),
+            describe(env),
             f"{np.sqrt(np.median(trial.probes['variance_bound'])):.3f}",
             f"{np.median(trial.probes['level']):.0f}",
             *(f"{trial.probes[name].mean():.0%}" for name in ("mean_bound_held", "variance_bound_held")),
@@ -133,6 +154,6 @@ def neural_tables(data: Path, quick: bool, seed: int) -> None:
     )
 
 
-def _describe(env: mlr.LinearBandit) -> str:
+def describe(env: mlr.LinearBandit) -> str:
     varying = ", heteroscedastic" if env.heteroscedastic else ""
     return f"{'fixed' if env.fixed_arms else 'fresh'} arms, noise {env.noise}{varying}"

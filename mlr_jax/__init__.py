@@ -5,14 +5,20 @@ from importlib.metadata import version
 from mlr_jax import kernels
 from mlr_jax.agents.binary.glm import GLMTS, GLMUCB
 from mlr_jax.agents.binary.ncbf import NCBFTS, NCBFUCB
+from mlr_jax.agents.contextual.adaptive_ucb import AdaptiveUCB
+from mlr_jax.agents.contextual.dist_ucb import DistUCB
 from mlr_jax.agents.contextual.neural import NeuralTS, NeuralUCB
+from mlr_jax.agents.contextual.save import SAVE
+from mlr_jax.agents.contextual.square_cb import SquareCB
 from mlr_jax.agents.contextual.thompson import LinTS
 from mlr_jax.agents.contextual.ucb import LinUCB
 from mlr_jax.agents.contextual.ucb_mlr import UCBMLR
+from mlr_jax.agents.contextual.weighted_oful import WeightedOFUL
 from mlr_jax.agents.dueling.colstim import CoLSTIM
 from mlr_jax.agents.dueling.lindb import LinDBTS, LinDBUCB
 from mlr_jax.agents.dueling.maxinp import MaxInP
 from mlr_jax.agents.dueling.ndb import NDBTS, NDBUCB
+from mlr_jax.agents.episodic.adaptive_vtr import AdaptiveVTR
 from mlr_jax.agents.episodic.ml_vtr import MLVTR
 from mlr_jax.agents.episodic.ombrl import OMBRL
 from mlr_jax.agents.episodic.opo import OPO, GreedyPlanner
@@ -85,11 +91,14 @@ __all__ = [
     "OMBRL",
     "OPO",
     "PSRL",
+    "SAVE",
     "UCBMLR",
     "UCBVI",
     "UCRLAVE",
     "UCRLVTR",
     "UCRLWVTR",
+    "AdaptiveUCB",
+    "AdaptiveVTR",
     "AdversarialMDP",
     "Adversary",
     "Agent",
@@ -105,6 +114,7 @@ __all__ = [
     "ContinuousLock",
     "ContinuousRiver",
     "Decision",
+    "DistUCB",
     "Drifting",
     "DuelingBandit",
     "DuelingTable",
@@ -151,6 +161,7 @@ __all__ = [
     "Scene",
     "SineNetwork",
     "Softmax",
+    "SquareCB",
     "Status",
     "StepError",
     "Switching",
@@ -160,6 +171,7 @@ __all__ = [
     "Trial",
     "Uniform",
     "Units",
+    "WeightedOFUL",
     "WideTree",
     "check",
     "choice",

@@ -38,3 +38,7 @@ def river_kernels(env):
     sure[:, 1] = np.eye(len(true))[np.minimum(np.arange(len(true)) + 1, len(true) - 1)]
     slips = [(1 - chance) * true + chance * true[:, :1] for chance in (0.3, 0.9)]
     return np.stack([true, *slips, 0.2 * true + 0.8 * sure, 0.5 * true + 0.5 * true[:, ::-1]])
+
+
+def constants_of(agent):
+    return {name: value for name, value in vars(agent).items() if type(value) in (int, float, str)}

@@ -1,5 +1,7 @@
 """The baselines do the same work as the library, and every benchmark runs. Nothing here is timed."""
 
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
@@ -17,6 +19,8 @@ from benchmarks import (
     regret,
 )
 from benchmarks.__main__ import app
+from benchmarks.leaderboard import boards, contest
+from mlr_jax.core.registry import CLASSES
 
 
 @pytest.mark.parametrize("agent", [mlr.LinUCB(), mlr.UCBMLR()], ids=mlr.to_expression)
@@ -90,8 +94,12 @@ def data(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("command", [command.name for command in app.registered_commands])
 def test_each_benchmark_prints_a_table(command, data):
-    options = {"figures": ["3", "--out", data], "claims": ["--out", data]}
-    options |= dict.fromkeys(["tables", "duels", "rlhf"], ("--data", data))
+    options = {
+        "figures": ["3", "--out", data],
+        "claims": ["--out", data],
+        "leaderboard": ["finite", "--out", data],
+    }
+    options |= dict.fromkeys(["tables", "duels", "rlhf", "adaptive"], ("--data", data))
     finished = CliRunner().invoke(
         app, [command, "--quick", *options.get(command, [])], catch_exceptions=False
     )
@@ -105,3 +113,37 @@ def test_each_figure_pairs_agents_with_problems_that_they_can_play(number):
     assert len(set(curves)) >= 9
     for agent, env in curves:
         agent.validate(env.spec(1000))
+
+
+def test_the_leaderboard_has_every_agent_with_an_equal_budget_on_problems_that_it_can_play(data):
+    entered = set()
+    for name in boards.BOARDS:
+        board = boards.board_named(name, Path(data))
+        for entrant in board.entrants:
+            entered.add(type(entrant.default).__name__)
+            assert len(entrant.settings) == (0 if type(entrant.default) is mlr.Uniform else boards.BUDGET)
+            for env in board.problems.values():
+                entrant.default.validate(env.spec(board.rounds_on(env)))
+    own = {name: cls for name, cls in CLASSES.items() if cls.__module__.startswith("mlr_jax.")}
+    assert entered == {name for name, cls in own.items() if issubclass(cls, mlr.Agent) and "." not in name}
+
+
+def test_the_leaderboard_tunes_on_other_seeds_than_it_reports():
+    settings = mlr.grid(mlr.LinUCB(), bonus=[30, 0.2, 10])
+    env, entrant = mlr.LinearBandit(fixed_arms=True), boards.Entrant("LinUCB", mlr.LinUCB(), settings)
+    default, tuned = contest.play_board(boards.Board("one", "", {"fixed": env}, 200, 3, 3, [entrant]), seed=0)
+    assert (default.agents, tuned.agents) == ([mlr.LinUCB()], [settings[1]])
+    np.testing.assert_allclose(tuned.regrets, regret.final_regrets(settings, [env], 200, 3, 0)[1], rtol=1e-4)
+    assert 0 < tuned.held[0] < default.held[0] <= 1
+
+
+def test_the_paired_interval_of_a_ratio_covers_it_95_times_in_100():
+    rng, covered, widths = np.random.default_rng(0), [], []
+    for _ in range(1000):
+        shared = rng.gamma(4, size=(3, 64)) * [[1], [10], [100]]
+        own, other = (factor * shared * rng.gamma(100, 0.01, size=(3, 64)) for factor in (2, 1))
+        _, low, high = regret.paired_ratio(own, other)
+        covered.append(low < 2 < high)
+        widths.append(high - low)
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+    assert np.mean(widths) < 0.12  # it would be 0.4 without the pairing

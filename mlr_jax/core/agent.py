@@ -36,6 +36,7 @@ class Agent(Config, abc.ABC):
     """
 
     accepts: ClassVar[tuple[str, ...]] = ("reward", "binary")
+    told_variances: ClassVar[bool] = False  # whether a sweep puts the true variances in its observations
 
     def init(self, key: Array, spec: Spec) -> AgentState:
         """The state before the first round."""

@@ -15,20 +15,25 @@ class Point(struct.PyTreeNode):
 
 
 class Arms(struct.PyTreeNode):
-    """A feature vector for each arm, and optionally a mask with True where an arm may be played."""
+    """A feature vector for each arm, and optionally a mask with True where an arm may be played.
+
+    `variances` holds the rewards' true variances. Only `WeightedOFUL` reads it, at the played arm.
+    """
 
     features: Float[ArrayLike, "arms dim"]
     available: Bool[ArrayLike, "arms"] | None = None
+    variances: Float[ArrayLike, "arms"] | None = None
 
     def point(self, arm: Array) -> Point:
         return Point(jnp.asarray(self.features).at[arm].get(mode="clip"), arm)
 
 
 class Context(struct.PyTreeNode):
-    """One vector for all arms, which each have their own parameters. The mask is as in `Arms`."""
+    """One vector for all arms, which each have their own parameters. The rest is as in `Arms`."""
 
     x: Float[ArrayLike, "dim"]
     available: Bool[ArrayLike, "arms"] | None = None
+    variances: Float[ArrayLike, "arms"] | None = None
 
     @property
     def features(self) -> Array:
@@ -48,6 +53,7 @@ class Sample(struct.PyTreeNode):
     point: Point
     feedback: Float[Array, ""]
     weight: Float[Array, ""]
+    variance: Float[Array, ""] | None = None
 
 
 class Decision(struct.PyTreeNode):

@@ -12,7 +12,7 @@ from mlr_jax.core.config import Config, as_number, checked, choice, flag, real, 
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.numerics import as_float, einsum, epsilon, is_traced
 from mlr_jax.core.observations import Arms, Context, Observation, Point, Sample
-from mlr_jax.core.status import Code, first_fault
+from mlr_jax.core.status import Code, earliest, first_fault
 
 LINKS = ("logistic", "thurstone")
 
@@ -118,10 +118,14 @@ class BanditSpec(Spec):
             available = expect_shape("the mask", available, (self.arms,), "(arms,)")
             if available.dtype != bool:
                 raise InputError(f"the mask must be boolean (True = may be played), got {available.dtype}")
+        variances = observation.variances
+        if variances is not None:
+            variances = as_float(expect_shape("variances", variances, (self.arms,), "(arms,)"))
         if isinstance(observation, Context):
-            return Context(as_float(expect_shape("x", observation.x, (self.dim,), "(dim,)")), available)
+            x = expect_shape("x", observation.x, (self.dim,), "(dim,)")
+            return Context(as_float(x), available, variances)
         features = expect_shape("features", observation.features, (self.arms, self.dim), "(arms, dim)")
-        return Arms(as_float(features), available)
+        return Arms(as_float(features), available, variances)
 
     def screen(self, observation: Observation, action: Any, feedback: Any) -> tuple[Sample, Array]:
         action = expect_integers("the action", action, self.action_shape)
@@ -140,9 +144,15 @@ class BanditSpec(Spec):
             (~jnp.isfinite(feedback).all(), Code.NONFINITE_FEEDBACK),
             (~allowed, Code.FEEDBACK_OUT_OF_RANGE),
         )
+        variance = None
+        if observation.variances is not None:
+            variance = jnp.asarray(observation.variances).at[action].get(mode="clip")
+            valid = (jnp.isfinite(variance) & (variance >= 0)).all()
+            code = earliest(code, first_fault((~valid, Code.INVALID_VARIANCE)))
+            variance = jnp.where(code == Code.OK.value, variance, 0)
         ok = code == Code.OK.value
         point = Point(jnp.where(ok, x, 0), jnp.where(ok, action, 0))
-        return Sample(point, jnp.where(ok, feedback, 0), as_float(ok)), code
+        return Sample(point, jnp.where(ok, feedback, 0), as_float(ok), variance), code
 
     def _read_feedback(self, feedback: Any) -> tuple[Array, Array]:
         """The feedback as an array, and whether it is one that the problem can give."""

@@ -31,6 +31,8 @@ class Code(enum.IntEnum):
     INCONSISTENT_ENDING = 12
     REWARD_OUT_OF_RANGE = 13
     RETURN_OUT_OF_RANGE = 14
+    INVALID_VARIANCE = 15
+    IMPOSSIBLE_REWARD = 16
 
     @property
     def message(self) -> str:
@@ -62,6 +64,9 @@ _MESSAGES = {
     Code.REWARD_OUT_OF_RANGE: "a reward is not from 0 to the spec's max_reward; if you shift the "
     "rewards, pay the shift for the steps after an early end too",
     Code.RETURN_OUT_OF_RANGE: "the episode's rewards sum to more than the spec's max_return",
+    Code.INVALID_VARIANCE: "the variance given for the played arm is negative, NaN or infinite",
+    Code.IMPOSSIBLE_REWARD: "no candidate gives the rewards so far any chance, or a log-likelihood is NaN "
+    "or infinite; the class must hold the true distribution",
 }
 
 

@@ -1,4 +1,4 @@
-"""The one way that agents turn scores into an action."""
+"""How agents turn scores into an action."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import chex
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
-from mlr_jax.kernels.draws import random_bits
+from mlr_jax.kernels.draws import random_bits, uniform
 
 # Scores this many roundings apart are tied. Otherwise rounding, which differs between devices and
 # batch sizes, would choose among arms that are equal in exact arithmetic.
@@ -18,6 +18,13 @@ def ties_with(best: Array, scores: Array) -> Array:
     return scores >= best * jnp.where(best > 0, 1 - tolerance, 1 + tolerance)
 
 
+def _leaders(scores: Array, available: Any) -> tuple[Array, Array, Array]:
+    """The arms that can be played, their best score, and those that tie with it."""
+    playable = ~jnp.isnan(scores) if available is None else ~jnp.isnan(scores) & available
+    best = jnp.where(playable, scores, -jnp.inf).max()
+    return playable, best, playable & ties_with(best, scores)
+
+
 def masked_argmax(
     key: Array, scores: Float[Array, "arms"], available: Bool[ArrayLike, "arms"] | None = None
 ) -> tuple[Int32[Array, ""], Float[Array, "arms"]]:
@@ -26,13 +33,26 @@ def masked_argmax(
     An arm whose score is NaN is never chosen. If no arm can be, the result is -1.
     """
     chex.assert_rank(scores, 1)
-    playable = ~jnp.isnan(scores) if available is None else ~jnp.isnan(scores) & available
-    best = jnp.where(playable, scores, -jnp.inf).max()
-    tied = playable & ties_with(best, scores)
+    _, _, tied = _leaders(scores, available)
     priority = jnp.where(tied, random_bits(key, scores.size) | 1, 0)
     action = jnp.where(tied.any(), jnp.argmax(priority).astype(jnp.int32), -1)
     share = tied.astype(scores.dtype)
     return action, share / jnp.maximum(share.sum(), 1)
+
+
+def inverse_gap_weights(scores: Float[Array, "arms"], gamma: Array, available: Any) -> Float[Array, "arms"]:
+    """Chances of 1 / (K + gamma gap) for K available arms. Those that tie for the best share the rest."""
+    playable, best, tied = _leaders(scores, available)
+    count, leaders = (mask.sum(dtype=scores.dtype) for mask in (playable, tied))
+    others = jnp.where(playable & ~tied, 1 / (count + gamma * (best - scores)), 0)
+    return jnp.where(tied, (1 - others.sum()) / leaders, others)
+
+
+def draw_arm(key: Array, probs: Float[Array, "arms"]) -> Int32[Array, ""]:
+    """An arm with these chances, or -1 if they are all 0."""
+    totals = jnp.cumsum(probs)
+    reached = (probs > 0) & (totals >= uniform(key, ()) * totals[-1])
+    return jnp.where(reached.any(), jnp.argmax(reached).astype(jnp.int32), -1)
 
 
 def next_in_slate(

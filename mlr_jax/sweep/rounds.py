@@ -51,6 +51,8 @@ def play(
     agent: Agent, env: Environment, streams: Array, state: AgentState, env_state: Any, step: Array
 ) -> tuple[Round, Any]:
     keys, scene = _observe(env, streams, env_state, step)
+    if agent.told_variances:
+        scene = scene.replace(observation=scene.observation.replace(variances=scene.variances))
     decision = agent.select(keys.select, state, scene.observation)
     env_state, feedback, metrics = _respond(env, keys.respond, env_state, scene, decision.action)
     state, info = agent.update(keys.update, state, scene.observation, decision.action, feedback, step)

@@ -13,14 +13,17 @@ FEATURES = unit_rows(np.random.default_rng(0), ARMS, DIM)
 EVERY_ARM = np.ones(ARMS, bool)
 RIVER = mlr.RiverSwim(states=3, horizon=6)
 KERNELS = mlr.Finite(river_kernels(RIVER))
+# LinearBandit's means are in this class, up to the spacing of its directions.
+MEANS = mlr.Finite(unit_rows(np.random.default_rng(0), 200, 3), lambda row, x: 0.5 + row @ x[-3:] / 8**0.5)
 
 
 class Bandit:
-    def __init__(self, kind):
+    def __init__(self, kind, told_variances):
         self.kind = kind
+        self.variances = np.linspace(0.01, 0.1, ARMS) if told_variances else None
         self.spec = mlr.BanditSpec(ARMS, DIM, 100, (-2, 1) if kind == "reward" else (0, 1), kind)
         self.other_spec = self.spec.replace(feature_norm=2.0, reward_range=(0, 3 if kind == "reward" else 1))
-        self.observation = mlr.Arms(FEATURES, EVERY_ARM)
+        self.observation = mlr.Arms(FEATURES, EVERY_ARM, self.variances)
         self.scores_shape = (ARMS,)
         self.env, self.rounds, self.share = {
             "reward": (mlr.LinearBandit(dim=4, arms=8), 600, 0.3),
@@ -31,7 +34,7 @@ class Bandit:
     def round(self, arm=0, feedback=0, features=FEATURES, available=EVERY_ARM):
         """In a duel, the arm meets the last one."""
         action = np.int32([arm, ARMS - 1] if self.kind == "duel" else arm)
-        return mlr.Arms(features, available), action, np.float32(feedback)
+        return mlr.Arms(features, available, self.variances), action, np.float32(feedback)
 
     def log(self):
         """Rewards are all negative."""
@@ -89,4 +92,4 @@ class Episodic:
 
 
 def problem_for(agent):
-    return Episodic() if agent.accepts[0] == "episode" else Bandit(agent.accepts[0])
+    return Episodic() if agent.accepts[0] == "episode" else Bandit(agent.accepts[0], agent.told_variances)

@@ -10,11 +10,20 @@ import pytest
 import mlr_jax as mlr
 from mlr_jax.agents.episodic.planning import PlanningAgent
 from mlr_jax.core.registry import CLASSES
-from tests.agents.contract_problems import ARMS, DIM, EVERY_ARM, FEATURES, KERNELS, ROUNDS, problem_for
+from tests.agents.contract_problems import ARMS, DIM, EVERY_ARM, FEATURES, KERNELS, MEANS, ROUNDS, problem_for
 from tests.helpers import assert_same_tree, final_regret, learn_all, sweep
 
+
+def bell(row, x, reward):
+    return -50 * (reward - MEANS.function(row, x)) ** 2
+
+
 AGENTS = [
-    cls(KERNELS) if issubclass(cls, mlr.OMBRL) else cls()
+    cls(KERNELS)
+    if issubclass(cls, mlr.OMBRL)
+    else cls(MEANS, bell)
+    if issubclass(cls, mlr.DistUCB)
+    else cls()
     for cls in CLASSES.values()
     if cls.__module__.startswith("mlr_jax.") and issubclass(cls, mlr.Agent)
 ]
@@ -22,6 +31,7 @@ SMALL_NETWORK = mlr.MLP((8,))
 AGENTS += [
     mlr.UCBMLR(model=mlr.Kernel(features=16), second_moment=mlr.NTK(features=8, network=SMALL_NETWORK)),
     mlr.UCBMLR(model=mlr.Kernel(exact=True), second_moment=mlr.Neural(SMALL_NETWORK, widths="diagonal")),
+    mlr.AdaptiveVTR(KERNELS),
     mlr.MLVTR(KERNELS),
     mlr.MLVTR(mlr.Softmax()),
     mlr.OPO(mlr.Kernel()),
@@ -108,7 +118,9 @@ def test_a_step_keeps_its_types_under_strict_promotion(agent, problem, dtype):
 @every_bandit_agent
 def test_it_plays_a_context_in_float64(agent, problem, x64):
     spec = problem.spec.replace(context=True)
-    state, decision, after = play_one_round(agent, spec, mlr.Context(FEATURES[0]), 1.0)
+    state, decision, after = play_one_round(
+        agent, spec, mlr.Context(FEATURES[0], None, problem.variances), 1.0
+    )
     mlr.check(after)
     assert after.status.updates == 1
     assert (decision.scores.shape, decision.scores.dtype) == ((ARMS,), "float64")
@@ -248,6 +260,9 @@ def check_a_sweep(agent, problem, dtype):
     theorems = (
         "Uniform",
         "UCBMLR.paper",
+        "SAVE.paper",
+        "SquareCB.paper",
+        "WeightedOFUL.paper",
         "MLVTR.paper",
         "UCRLVTR.paper",
         "UCRLAVE.paper",

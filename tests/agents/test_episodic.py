@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import mlr_jax as mlr
-from tests.helpers import assert_same_tree, final_regret, river_kernels, sweep
+from tests.helpers import assert_same_tree, constants_of, final_regret, river_kernels, sweep
 from tests.reference import episodic as reference
 
 RIVER = mlr.RiverSwim(states=3, horizon=6)
@@ -24,10 +24,6 @@ def problem_of(env, episodes, joint_norm=True):
     else:
         features, norm = np.einsum("sakt,sakd->satd", np.eye(spec.states)[spec.successors], spec.features), 1
     return features, spec.rewards, spec.horizon, episodes, norm
-
-
-def constants_of(agent):
-    return {name: value for name, value in vars(agent).items() if type(value) in (int, float, str)}
 
 
 def replay_beside(twin, agent, env, episodes, unit=1):
@@ -76,6 +72,15 @@ def test_the_default_matches_the_transcription_on_three_levels(env, x64):
     check_levels(replay_beside(twin, agent, env, 50), env.horizon)
 
 
+@pytest.mark.parametrize("env", [TABLE, MIXTURE], ids=["tabular", "mixture"])
+def test_adaptive_vtr_matches_its_transcription(env, x64):
+    agent = mlr.AdaptiveVTR()
+    twin = reference.AdaptiveVTR(*problem_of(env, 50, joint_norm=False), **constants_of(agent))
+    for played, weights in replay_beside(twin, agent, env, 50):
+        np.testing.assert_allclose(played.diagnostics["weight"], weights, rtol=1e-6)
+    assert np.ptp(played.diagnostics["variance"]) > 0
+
+
 @pytest.mark.parametrize(
     ("agent", "twin", "env"),
     [
@@ -113,9 +118,9 @@ def test_q_stays_above_the_optimal_q_at_a_useful_radius_and_not_at_a_small_one()
 
 @pytest.mark.optimised
 def test_river_swim_regrets():
-    ours, authors = sweep(
-        [mlr.MLVTR(), mlr.UCRLVTR.paper()], mlr.RiverSwim(), rounds=10_000, seeds=4, stride=5000
-    )
+    agents = [mlr.AdaptiveVTR(), mlr.MLVTR(), mlr.UCRLVTR.paper()]
+    adaptive, ours, authors = sweep(agents, mlr.RiverSwim(), rounds=10_000, seeds=4, stride=5000)
+    assert final_regret(adaptive).max() < 110
     assert ours.metrics["regret"][:, 0].max() < 2000
     assert final_regret(authors).mean() == pytest.approx(45_000, rel=0.25)
 

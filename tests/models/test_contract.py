@@ -1,4 +1,4 @@
-"""What every model must do, alone and as either of UCB-MLR's classes."""
+"""What every model must do, alone, under AdaptiveUCB and as either of UCB-MLR's classes."""
 
 import jax
 import jax.numpy as jnp
@@ -59,8 +59,9 @@ def test_a_sample_changes_only_its_own_regression(model, key, context):
         np.testing.assert_allclose(alone, new[1], rtol=1e-3, atol=1e-5)
 
 
-def test_ucb_mlr_learns_with_it_as_both_classes(model):
-    agents = [mlr.UCBMLR(model=model, second_moment=model, levels=2), mlr.Uniform()]
-    own, uniform = sweep(agents, mlr.LinearBandit(dim=3, arms=4), rounds=200, seeds=2)
-    assert not own.failed.any()
-    assert final_regret(own).mean() < 0.35 * final_regret(uniform).mean()
+def test_the_agents_learn_with_it(model):
+    agents = [mlr.AdaptiveUCB(model), mlr.UCBMLR(model=model, second_moment=model, levels=2), mlr.Uniform()]
+    *learners, uniform = sweep(agents, mlr.LinearBandit(dim=3, arms=4), rounds=200, seeds=2)
+    for own in learners:
+        assert not own.failed.any()
+        assert final_regret(own).mean() < 0.35 * final_regret(uniform).mean()

@@ -302,3 +302,45 @@ class UCBVI(Agent):
         for h, (state, action, reached, _) in enumerate(self.steps(states, actions)):
             self.counts[state, action, reached] += 1
             self.visits[h, reached] += 1
+
+
+class AdaptiveVTR(Agent):
+    """As docs/adaptive.md states it."""
+
+    def __init__(self, *problem, radius, prior, gamma):
+        super().__init__(*problem)
+        self.radius, self.ridge, self.gamma, self.samples = (
+            radius,
+            (radius / prior / self.norm) ** 2,
+            gamma,
+            [],
+        )
+
+    def plan(self):
+        self.fit, beta = (
+            Fit(self.dim, self.ridge, self.samples),
+            self.radius * math.sqrt(math.log(2 + self.k)),
+        )
+
+        def future(h, values):
+            u, mean, spread = standardise(values)
+            bound = self.fit.mean(self.x(u)) + beta * self.fit.width(self.x(u))
+            return np.clip(mean + spread * bound, values.min(), values.max())
+
+        return self.induct(future, lambda h: self.horizon)
+
+    def learn(self, states, actions):
+        weights = []
+        for state, action, reached, values in self.steps(states, actions):
+            u = standardise(values)[0]
+            basis = np.column_stack([np.ones_like(u), u])
+            level, slope = np.linalg.lstsq(basis, u**2, rcond=None)[0]
+            w = 4 * (u**2 - level - slope * u)
+            z, z2 = self.x(u)[state, action], self.x(w)[state, action]
+            square = level + slope * self.fit.mean(z) + self.fit.mean(z2) / 4
+            variance = np.clip(square - self.fit.mean(z) ** 2, 0, 0.25)
+            running = Fit(self.dim, self.ridge, self.samples)
+            for x, y in ((z, u[reached]), (z2, w[reached])):
+                self.samples.append((x, y, (variance + self.gamma * running.width(x) + 1e-4) ** -0.5))
+            weights.append(self.samples[-2][2])
+        return weights

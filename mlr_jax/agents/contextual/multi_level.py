@@ -12,15 +12,14 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool
 
+from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units
 from mlr_jax.agents.levels import Levels
-from mlr_jax.core.agent import Agent, AgentState, Info
+from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import part
 from mlr_jax.core.environment import Scene
-from mlr_jax.core.errors import InputError
 from mlr_jax.core.model import Estimate, Model, Units
-from mlr_jax.core.numerics import is_traced
 from mlr_jax.core.observations import Decision, Observation, Sample
-from mlr_jax.core.specs import BanditSpec, Spec
+from mlr_jax.core.specs import BanditSpec
 from mlr_jax.core.status import Code, earliest
 from mlr_jax.kernels.adalevel import level_index
 from mlr_jax.kernels.argmax import masked_argmax
@@ -40,7 +39,7 @@ class Banks(struct.PyTreeNode):
     two_valued: Bool[Array, ""]
 
 
-class MultiLevelUCB(Agent):
+class MultiLevelUCB(BoundedAgent):
     model: Model = part(Model, Linear())
     second_moment: Model = part(Model, Linear())
 
@@ -67,19 +66,12 @@ class MultiLevelUCB(Agent):
     def second_sample(self, f: Estimate, levels: Levels, reward: Array, noise: Array) -> tuple[Array, Array]:
         """The second bank's target, and a bound on its standard deviation given sigma_bar."""
 
-    def validate(self, spec: Spec) -> None:
-        super().validate(spec)
-        if isinstance(spec, BanditSpec) and not is_traced(spec) and not spec.is_bounded:
-            raise InputError("UCBMLR needs a finite reward_range in the spec")
-
     def start(self, key: Array, spec: BanditSpec) -> Banks:
         mean_key, second_key = jax.random.split(key)
         levels, second_levels = self.levels_at(spec, 1)
-        low, high = spec.reward_range
-        mean = self.model.init(
-            mean_key, spec, levels.ridges, Units(low + self.centre * (high - low), high - low)
-        )
-        squares = Units(0.0, (high - low) ** 2)
+        units = range_units(spec, self.centre)
+        mean = self.model.init(mean_key, spec, levels.ridges, units)
+        squares = Units(0.0, units.scale**2)
         second = second_levels and self.second_moment.init(second_key, spec, second_levels.ridges, squares)
         return Banks(mean, second, jnp.bool_(True))
 

@@ -1,29 +1,22 @@
 """UCRL-AVE, of Zhao, He, Zhou, Zhang and Gu (COLT 2023)."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Int32
+from jaxtyping import Array
 
 from mlr_jax.agents.episodic.planning import episode_number
 from mlr_jax.agents.episodic.value_targeted import UpperBound, ValueTargeted
+from mlr_jax.agents.layers import Layers, first_wide_layer, layer_scales, theorem_layers
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import real, size
 from mlr_jax.core.mdp_spec import MDPSpec
-from mlr_jax.core.model import Units
+from mlr_jax.core.model import Estimate, Units
 from mlr_jax.core.numerics import as_float, fold
 from mlr_jax.core.registry import register, register_as
-from mlr_jax.kernels.summation import RunningSum
 from mlr_jax.transitions.choice import model_field
 from mlr_jax.transitions.protocol import Steps
-
-
-class Layers(NamedTuple):
-    bank: Any
-    counts: Int32[Array, "layers"]
-    losses: RunningSum  # each layer's least penalised loss
 
 
 @register
@@ -55,14 +48,12 @@ class UCRLAVE(ValueTargeted):
         return PaperUCRLAVE(**arguments)
 
     def scales(self, spec: MDPSpec) -> Array:
-        count = self.layers or max(1, math.ceil(1.5 * math.log2(spec.rounds * spec.horizon)))
-        return as_float(0.5 ** np.arange(1, count + 1))
+        return layer_scales(self.layers or theorem_layers(spec.rounds * spec.horizon))
 
     def start_model(self, key: Array, spec: MDPSpec) -> Layers:
         kernels, scales = self.kernels(spec), self.scales(spec)
         bank = kernels.init(key, spec, scales**2 * self.scaled_ridge(spec, self.ridge) / kernels.blocks(spec))
-        zeros = jnp.zeros_like(scales)
-        return Layers(bank, zeros.astype(jnp.int32), RunningSum(zeros, zeros))
+        return Layers.empty(bank, scales.size)
 
     def upper_bound(self, state: AgentState) -> UpperBound:
         spec, scales, (bank, counts, losses) = state.spec, self.scales(state.spec), state.learned.model
@@ -83,22 +74,12 @@ class UCRLAVE(ValueTargeted):
         return bound
 
     def regress(self, state: AgentState, steps: Steps, units: Units, step: Array) -> tuple[Any, Info, Array]:
-        spec, scales, (bank, counts, losses) = state.spec, self.scales(state.spec), state.learned.model
-        numbers = jnp.arange(1, scales.size + 1, dtype=jnp.int32)
-
-        def place(widths: Array, hint: None) -> tuple[Array, Array]:
-            layer = jnp.where(widths >= scales, numbers, scales.size + 1).min()
-            return layer % (scales.size + 1), jnp.where(numbers == layer, scales / widths, 0).sum()
-
-        bank, placed, code = self.kernels(spec).learn(bank, spec, steps, place, None, step)
-        joined, (mean, width) = placed.levels == numbers[None], placed.before
-        # A sample raises the least loss by its squared innovation, over that innovation's variance.
-        rises = (placed.weights * (steps.targets - mean[:, 0])) ** 2 / (
-            1 + (placed.weights * width[:, 0]) ** 2
+        layers = state.learned.model
+        bank, placed, code = self.kernels(state.spec).learn(
+            layers.bank, state.spec, steps, lambda widths, hint: first_wide_layer(widths), None, step
         )
-        layers = Layers(
-            bank, counts + joined.sum(0, jnp.int32), losses.add(jnp.where(joined, rises, 0).sum(0))
-        )
+        before = Estimate(*(part[:, 0] for part in placed.before))
+        layers = layers.after(bank, placed.levels, placed.weights, steps.targets, before)
         return layers, {"level": placed.levels[:, 0], "weight": placed.weights[:, 0]}, code
 
 

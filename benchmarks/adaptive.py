@@ -1,0 +1,157 @@
+"""The adaptive agents' defaults against their plain counterparts, which are tuned on the reported seeds."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mlr_jax as mlr
+from benchmarks import regret
+from benchmarks.episodic_regret import RIVER, quarters, two_doors
+from benchmarks.regret import LINUCB_GRID, describe, estimate, final_regrets, paired_ratio, with_interval
+from benchmarks.tables import print_table
+from benchmarks.timing import available_cores, measure
+
+VARIANTS: list[dict[str, Any]] = [
+    *({"dim": dim} for dim in (4, 32)),
+    *({"arms": arms} for arms in (4, 100)),
+    *({"noise_kind": kind} for kind in ("gaussian", "spikes")),
+]
+RIVALS = [mlr.LinUCB(0.1, 0.01), mlr.LinUCB(0.5), mlr.LinTS(), mlr.UCBMLR()]
+
+
+def _name(config: Any) -> str:
+    return f"`{mlr.to_expression(config)}`"
+
+
+def _ratio(own: np.ndarray, other: np.ndarray) -> str:
+    return with_interval(*paired_ratio(np.atleast_2d(own), np.atleast_2d(other)))
+
+
+def suites(quick: bool, seed: int) -> None:
+    rounds, problems = (50, regret.NOISE_SUITE[:1]) if quick else (10_000, regret.NOISE_SUITE)
+    summaries = []
+    for change in [{}] if quick else [{}, *VARIANTS]:
+        envs, seeds = [env.replace(**change) for env in problems], 2 if quick else 64 if change else 256
+        regrets = final_regrets([mlr.AdaptiveUCB(), *LINUCB_GRID], envs, rounds, seeds, seed)
+        ours, grid = regrets[0], regrets[1:]
+        single, tuned = regret.suite_score(grid).argmin(), grid.mean(axis=2).min(axis=0)
+        ratios = ours.mean(axis=1) / tuned
+        summaries.append(
+            [
+                ", ".join(f"`{name}={value!r}`" for name, value in change.items()) or "as it is",
+                *(seeds, f"{regret.suite_score(ours):.2f}", _name(LINUCB_GRID[single])),
+                *(_ratio(ours, grid[single]), f"{ratios.max():.2f} ({describe(envs[ratios.argmax()])})"),
+            ]
+        )
+        if not change:
+            rows = zip(map(describe, envs), map(estimate, ours), tuned.round(1), ratios.round(2), strict=True)
+            header = ["problem", "`AdaptiveUCB()`", "LinUCB tuned for it", "ratio"]
+            print_table(f"The noise suite at {rounds:,} rounds, {seeds} seeds", header, rows)
+    header = [
+        "suite",
+        "seeds",
+        "score",
+        "best single LinUCB",
+        "over it",
+        "worst ratio to LinUCB tuned for a problem",
+    ]
+    print_table("The suite and its variants", header, summaries)
+
+
+def lock_ins(seed: int) -> None:
+    envs = mlr.grid(
+        mlr.LinearBandit(fixed_arms=True), heteroscedastic=[False, True], noise=[0.025, 0.1, 0.25]
+    )
+    agents = [mlr.AdaptiveUCB(), *RIVALS]
+    regrets = final_regrets([mlr.Uniform(), *agents], envs, 10_000, 1000, seed).swapaxes(0, 1)
+    rows = (
+        [describe(env), f"{uniform.mean() / 10:.0f}"]
+        + [f"{own.max():.0f} ({(own >= uniform.mean() / 10).sum()})" for own in others]
+        for env, (uniform, *others) in zip(envs, regrets, strict=True)
+    )
+    title = "The worst of 1,000 seeds at 10,000 rounds (and how many reach a tenth of uniform play's regret)"
+    print_table(title, ["problem", "that tenth", *map(_name, agents)], rows)
+
+
+def noise_jumps(seed: int) -> None:
+    envs = mlr.grid(mlr.LinearBandit(noise=0.025, noise_jump=10), fixed_arms=[False, True])
+
+    def cell(agent: Any, env: Any) -> str:
+        return ", ".join(
+            f"{part:.2f}" for part in np.diff(quarters(agent, env, 10_000, 256, seed).mean(0), prepend=0)
+        )
+
+    rows = ([_name(agent), *(cell(agent, env) for env in envs)] for agent in [mlr.AdaptiveUCB(), *RIVALS])
+    title = (
+        "Regret in each quarter of 10,000 rounds, when the noise jumps from 0.025 to 0.25 halfway, 256 seeds"
+    )
+    print_table(title, ["agent", "fresh arms", "fixed arms"], rows)
+
+
+def real_tables(data: Path, seed: int) -> None:
+    def rows() -> Iterator[list[Any]]:
+        for name, label in regret.TABLES.items():
+            env, ours = mlr.TableBandit(str(data / name), label), [mlr.AdaptiveUCB()]
+            if name.startswith("shuttle"):
+                ours += [mlr.AdaptiveUCB(mlr.Kernel()), mlr.AdaptiveUCB(mlr.Neural())]
+            regrets = final_regrets(ours + LINUCB_GRID, [env], min(10_000, env.rows), 64, seed)[:, 0]
+            tuned = min(regrets[len(ours) :], key=np.mean)
+            for agent, own in zip(ours, regrets, strict=False):
+                yield [name.split(".")[0], _name(agent), estimate(own), estimate(tuned), _ratio(own, tuned)]
+
+    print_table(
+        "Real tables: mistakes, 64 seeds", ["table", "agent", "its mistakes", "tuned LinUCB", "ratio"], rows()
+    )
+
+
+def mdps(seed: int) -> None:
+    mixtures = mlr.RandomMixtureMDP(), mlr.RandomMixtureMDP(30, 5, 6, 15, instance=1)
+    problems = {_name(env): env for env in (RIVER, mlr.RiverSwim(10), *mixtures, mlr.HardMixtureMDP())}
+    plain = mlr.grid(mlr.UCRLVTR(), **regret.UCRL_VTR_SETTINGS)
+    standardised = [agent.replace(standardise=True) for agent in plain]
+
+    def rows() -> Iterator[list[Any]]:
+        for name, env in (problems | {"two doors": two_doors()}).items():
+            agents = [mlr.AdaptiveVTR(), mlr.PSRL(), mlr.UCBVI(), *plain, *standardised]
+            regrets = final_regrets(agents, [env], 5000, 32, seed)[:, 0]
+            ours, *counts = regrets[:3]
+            tuned = [min(grid, key=np.mean) for grid in np.split(regrets[3:], 2)]
+            yield [
+                *(name, estimate(ours)),
+                *(cell for best in tuned for cell in (estimate(best), _ratio(ours, best))),
+                *map(estimate, counts),
+            ]
+
+    header = ["problem", "`AdaptiveVTR()`", "tuned UCRL-VTR", "ratio", "the same, standardised", "ratio"]
+    print_table("Regret at 5,000 episodes, 32 seeds", [*header, "`PSRL()`", "`UCBVI()`"], rows())
+
+
+def speed(quick: bool) -> None:
+    bandits, vtr = ("AdaptiveUCB()", "LinUCB()"), ("AdaptiveVTR()", "UCRLVTR()")
+    cases = [
+        (bandits, "LinearBandit()", 4000, 256),
+        (bandits, "LinearBandit(dim=4, arms=100)", 1000, 256),
+        (bandits, "LinearBandit(dim=32, fixed_arms=True)", 1000, 256),
+        (bandits, "LinearBandit(dim=150, arms=6)", 200, 128),
+        (vtr, "RiverSwim()", 2000, 64),
+        (vtr, "RiverSwim(states=10)", 300, 64),
+        (vtr, "RiverSwim(states=24, horizon=20)", 60, 64),
+        (vtr, "RandomMixtureMDP()", 2000, 64),
+        (vtr, "RandomMixtureMDP(200, 4, 16)", 50, 64),
+    ]
+
+    def rows() -> Iterator[list[Any]]:
+        for agents, env, rounds, seeds in [(bandits[1:] * 2, "LinearBandit()", 20, 2)] if quick else cases:
+            work: dict[str, Any] = {"env": env, "rounds": rounds, "seeds": seeds}
+            ours, plain = (
+                measure("episodic_contenders.sweep", 3, [available_cores()[:1]], agent=agent, **work)[0]
+                for agent in agents
+            )
+            times = f"{ours.microseconds:.2f}", f"{plain.microseconds:.2f}"
+            ratio = f"{ours.microseconds / plain.microseconds:.1f}x"
+            yield [f"`{agents[0]}`", f"`{env}`", *times, ratio, f"{ours.warm_up_seconds:.1f}"]
+
+    header = ["agent", "problem", "µs", "its plain counterpart's", "ratio", "compile s"]
+    print_table("One core, µs for each seed and round", header, rows())

@@ -1,0 +1,123 @@
+"""AdaptiveUCB, this project's own rule. docs/adaptive.md has its equations, numbered as in the comments."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units
+from mlr_jax.core.agent import AgentState, Info
+from mlr_jax.core.config import flag, part, real
+from mlr_jax.core.environment import Scene
+from mlr_jax.core.model import Model
+from mlr_jax.core.numerics import as_float, choose, float_dtype
+from mlr_jax.core.observations import Decision, Observation, Sample
+from mlr_jax.core.registry import register
+from mlr_jax.core.specs import BanditSpec
+from mlr_jax.core.status import Code
+from mlr_jax.kernels import noise_shape
+from mlr_jax.kernels.argmax import masked_argmax
+from mlr_jax.models.groups import count_heads, head_of, stack, with_head
+from mlr_jax.models.linear import Linear
+
+# Standard deviations are in units of the reward range.
+_FIRST_NOISE, _FIRST_NOISE_SAMPLES = 0.016, 3
+_RIDGE_BIAS = 0.125
+_FIRST_SPREAD, _CENTRE_SAMPLES = 0.014, 16
+_NEGLIGIBLE_GAP = 1.5
+_LEAST_SHAPE, _SHAPE_RATE, _SHAPE_HALF_LIFE = 0.03, 0.25, 200
+_MEMORY = 1e5  # a float32 mean of many more samples would stop moving
+
+
+class Tallies(NamedTuple):
+    evidence: Array  # n: how many samples' worth of noise the residuals have shown
+    variance: Array  # s^2: that of a sample of weight 1
+    centre: Array  # c: the mean reward so far
+    interior: Array  # 1 once a reward was not at an end of its range
+
+
+class Pooled(NamedTuple):
+    fit: Any
+    shape: Float[Array, "heads dim+1 dim+1"] | None
+    tallies: Float[Array, "4"]  # one array, because every leaf adds to the cost of a call from Python
+
+
+@register
+class AdaptiveUCB(BoundedAgent):
+    """A UCB rule that needs no tuning: one regression, weighted by a learned variance, with a bonus to match.
+
+    It learns the noise's level, and how the noise depends on the features, from its own residuals. It is
+    this project's own, and has no theorem.
+
+    Args:
+        model: The class of mean rewards.
+        radius: The bonus is at most `radius` sqrt(log(rounds)) standard errors.
+        ridge: The regression's ridge, against samples whose weight starts near 1.
+        heteroscedastic: Whether to learn how the noise depends on the features. That costs dim^2 a round.
+    """
+
+    model: Model = part(Model, Linear())
+    radius: float = real(1.32, at_least=0)
+    ridge: float = real(0.03, above=0)
+    heteroscedastic: bool = flag(True)
+
+    def start(self, key: Array, spec: BanditSpec) -> Pooled:
+        fit = self.model.init(key, spec, as_float(self.ridge)[None], range_units(spec))
+        shape = None
+        if self.heteroscedastic and spec.kind != "binary":
+            shape = stack(jnp.eye(spec.dim + 1, dtype=float_dtype()), count_heads(spec))
+        return Pooled(fit, shape, jnp.zeros(len(Tallies._fields), float_dtype()))
+
+    def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
+        spec, tallies, t = state.spec, Tallies(*state.learned.tallies), as_float(state.status.updates + 1)
+        mean, width = (part[:, 0] for part in self.model.predict(state.learned.fit, observation, spec.arms))
+        noise = tallies.variance + _FIRST_NOISE**2 / (1 + tallies.evidence / _FIRST_NOISE_SAMPLES)
+        squared_error = noise * width**2 + (_RIDGE_BIAS * self.ridge * width**2) ** 2  # (4)
+        trust = 1 / (1 + squared_error / (_FIRST_SPREAD**2 * t))  # (5)
+        error, horizon = jnp.sqrt(trust * squared_error), jnp.maximum(t, spec.rounds)
+        margin = jnp.maximum(error / 2, error - _NEGLIGIBLE_GAP * jnp.sqrt(noise / horizon))
+        bonus = self.radius * jnp.sqrt(jnp.log1p(horizon)) * margin
+        bounds = tallies.centre + trust * (mean - tallies.centre) + bonus  # (6)
+        action, probs = masked_argmax(key, bounds, observation.available)
+        return Decision(action, range_units(spec).to_reward(bounds), probs)
+
+    def learn(self, key: Array, state: AgentState, sample: Sample, step: Array) -> tuple[Pooled, Info, Array]:
+        spec, (fit, shapes, tallies), point = state.spec, state.learned, sample.point
+        old, units, (low, high) = Tallies(*tallies), range_units(spec), spec.reward_range
+        reward = units.to_target(sample.feedback)
+        mean, width = (part[0] for part in self.model.predict_at(fit, point))
+        # A mean beyond the range stands for the range's end, so a reward there does not contradict it.
+        top, bottom = sample.feedback >= high, sample.feedback <= low
+        target = jnp.where((top & (mean > reward)) | (bottom & (mean < reward)), mean, reward)
+
+        relative = as_float(1)
+        if shapes is not None:
+            shape = head_of(shapes, point.arm)
+            projection, form = noise_shape.project(shape, noise_shape.direction(point.x / spec.feature_norm))
+            relative = form + _LEAST_SHAPE  # (1)
+        weight = sample.weight / jnp.sqrt(relative)
+        fit, code = self.model.update(fit, point, target, weight, jnp.int32(0), step)
+        kept = (sample.weight > 0) & (code == Code.OK.value)
+
+        share = relative / (relative + width**2)
+        surprise = (target - mean) ** 2 / (relative + width**2)
+        evidence = jnp.minimum(old.evidence + share, _MEMORY)
+        samples = jnp.minimum(as_float(state.status.updates + 1), _MEMORY)
+        new = Tallies(
+            evidence,
+            old.variance + share / evidence * (surprise - old.variance),  # (2)
+            old.centre + (reward - old.centre) / (samples + _CENTRE_SAMPLES),
+            jnp.where(top | bottom, old.interior, 1),
+        )
+        if shapes is not None:
+            # Two-valued rewards vary most at the hard cases, which a rough model must not weight down.
+            adapts = kept & (new.interior > 0) & (new.variance > 0)
+            rate = _SHAPE_RATE * share / (1 + evidence / _SHAPE_HALF_LIFE)
+            change = projection, form, rate * (surprise / new.variance - 1) / relative  # (3)
+            shape = noise_shape.stretch(shape, *choose(adapts, change, (0, 0, 0)))
+            shapes = with_head(shapes, point.arm, shape)
+        info = {"weight": jnp.where(kept, weight, 0), "variance": units.scale**2 * old.variance * relative}
+        return Pooled(fit, shapes, jnp.where(kept, jnp.stack(new), tallies)), info, code
+
+    def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
+        return scene.audit_upper_bounds(decision.scores)
