@@ -1,6 +1,6 @@
 """Which agents play which problems, and the settings that each may be tuned over."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,7 +48,7 @@ def _spread(low: float, high: float, count: int = BUDGET // 2) -> list[float]:
 
 _UTILITY_GRID = {"bonus": _spread(0.125, 4), "ridge": [0.1, 1]}
 _NEURAL_UTILITY_GRID = {"bonus": _spread(0.1, 3), "ridge": [0.02, 0.1]}
-GRIDS: dict[type, dict[str, Sequence[float]]] = {
+GRIDS: dict[type, Mapping[str, Sequence[float]]] = {
     mlr.AdaptiveUCB: {"radius": _spread(0.4, 2), "ridge": [0.03, 0.3]},
     mlr.UCBMLR: {"radius": _spread(0.1, 1), "gamma": [0.06, 0.25]},
     mlr.LinUCB: regret.LINUCB_SETTINGS,
