@@ -9,6 +9,7 @@ import numpy as np
 import mlr_jax as mlr
 from benchmarks import regret
 from benchmarks.episodic_regret import RIVER, quarters, two_doors
+from benchmarks.lotteries import Lotteries
 from benchmarks.regret import LINUCB_GRID, describe, estimate, final_regrets, paired_ratio, with_interval
 from benchmarks.tables import print_table
 from benchmarks.timing import available_cores, measure
@@ -18,7 +19,13 @@ VARIANTS: list[dict[str, Any]] = [
     *({"arms": arms} for arms in (4, 100)),
     *({"noise_kind": kind} for kind in ("gaussian", "spikes")),
 ]
-RIVALS = [mlr.LinUCB(0.1, 0.01), mlr.LinUCB(0.5), mlr.LinTS(), mlr.UCBMLR()]
+LOTTERIES = {
+    "a sure 0.3, and two that pay 1 with chances 0.2 and 0.6, or else 0": Lotteries(
+        (0.3, 1, 1), (1, 0.2, 0.6)
+    ),
+    "the same with 0.9 for 1, and 0.1 for 0": Lotteries((0.3, 0.9, 0.9), (1, 0.2, 0.6), loss=0.1),
+}
+RIVALS = [mlr.LinUCB(0.1, 0.01), mlr.LinUCB(), mlr.LinTS(), mlr.UCBMLR()]
 
 
 def _name(config: Any) -> str:
@@ -64,12 +71,13 @@ def lock_ins(seed: int) -> None:
     envs = mlr.grid(
         mlr.LinearBandit(fixed_arms=True), heteroscedastic=[False, True], noise=[0.025, 0.1, 0.25]
     )
+    problems = {describe(env): env for env in envs} | LOTTERIES
     agents = [mlr.AdaptiveUCB(), *RIVALS]
-    regrets = final_regrets([mlr.Uniform(), *agents], envs, 10_000, 1000, seed).swapaxes(0, 1)
+    regrets = final_regrets([mlr.Uniform(), *agents], [*problems.values()], 10_000, 1000, seed).swapaxes(0, 1)
     rows = (
-        [describe(env), f"{uniform.mean() / 10:.0f}"]
+        [name, f"{uniform.mean() / 10:.0f}"]
         + [f"{own.max():.0f} ({(own >= uniform.mean() / 10).sum()})" for own in others]
-        for env, (uniform, *others) in zip(envs, regrets, strict=True)
+        for name, (uniform, *others) in zip(problems, regrets, strict=True)
     )
     title = "The worst of 1,000 seeds at 10,000 rounds (and how many reach a tenth of uniform play's regret)"
     print_table(title, ["problem", "that tenth", *map(_name, agents)], rows)

@@ -77,7 +77,7 @@ def speed(quick: bool) -> None:
 
     def rows(dim: int, arms: int) -> Iterator[list[str]]:
         work = {"dim": dim, "arms": arms, "rounds": 20 if quick else 1000, "seeds": 2 if quick else 6}
-        diagonal = "NDBUCB.paper(widths='diagonal')"
+        diagonal = "LinDBUCB()" if quick else "NDBUCB.paper(widths='diagonal')"
         ours = time("contenders.sweep", diagonal, env="DuelingBandit", **work)
         yield row(f"`{diagonal}`", ours, ours)
         if not quick and importlib.util.find_spec("torch"):

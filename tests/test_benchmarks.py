@@ -123,17 +123,19 @@ def test_the_leaderboard_has_every_agent_with_an_equal_budget_on_problems_that_i
             entered.add(type(entrant.default).__name__)
             assert len(entrant.settings) == (0 if type(entrant.default) is mlr.Uniform else boards.BUDGET)
             for env in board.problems.values():
-                entrant.default.validate(env.spec(board.rounds_on(env)))
+                entrant.default.validate(env.spec(board.rounds))
     own = {name: cls for name, cls in CLASSES.items() if cls.__module__.startswith("mlr_jax.")}
     assert entered == {name for name, cls in own.items() if issubclass(cls, mlr.Agent) and "." not in name}
 
 
 def test_the_leaderboard_tunes_on_other_seeds_than_it_reports():
-    settings = mlr.grid(mlr.LinUCB(), bonus=[30, 0.2, 10])
+    settings = mlr.grid(mlr.LinUCB(), bonus=[30, 0.5, 10])
     env, entrant = mlr.LinearBandit(fixed_arms=True), boards.Entrant("LinUCB", mlr.LinUCB(), settings)
-    default, tuned = contest.play_board(boards.Board("one", "", {"fixed": env}, 200, 3, 3, [entrant]), seed=0)
+    default, tuned = contest.play_board(
+        boards.Board("one", "", {"fixed": env}, 1000, 3, 3, [entrant]), seed=0
+    )
     assert (default.agents, tuned.agents) == ([mlr.LinUCB()], [settings[1]])
-    np.testing.assert_allclose(tuned.regrets, regret.final_regrets(settings, [env], 200, 3, 0)[1], rtol=1e-4)
+    np.testing.assert_allclose(tuned.regrets, regret.final_regrets(settings, [env], 1000, 3, 0)[1], rtol=1e-4)
     assert 0 < tuned.held[0] < default.held[0] <= 1
 
 

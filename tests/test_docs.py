@@ -19,10 +19,18 @@ def code_of(page):
 
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("notebooks/*.ipynb"))]
+LONG_SWEEPS = ("README.md", "first_sweep.ipynb")
 
 
 @pytest.mark.filterwarnings("error::mlr_jax.FailedSeedsWarning")
-@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.optimised] * (page.name in LONG_SWEEPS))
+        for page in PAGES
+        if code_of(page)
+    ],
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = tmp_path / "example.py"

@@ -33,9 +33,6 @@ class Board(NamedTuple):
     tuning_seeds: int
     entrants: list[Entrant]
 
-    def rounds_on(self, env: Any) -> int:
-        return min(self.rounds, env.rows) if isinstance(env, mlr.TableBandit) else self.rounds
-
     def shortened(self) -> "Board":
         first = dict([next(iter(self.problems.items()))])
         entrants = [self.entrants[0], self.entrants[-1]]
@@ -84,6 +81,8 @@ def _enter(*agents: Any) -> list[Entrant]:
             name += f" with {type(model).__name__}"
         if agent.told_variances:
             name += " (told the variance)"
+        if isinstance(agent, mlr.DistUCB):
+            name += " (told the noise's law)"
         entrants.append(Entrant(name, agent, mlr.grid(agent, **GRIDS[type(agent)])))
     return [*entrants, Entrant("Uniform", mlr.Uniform(), [])]
 
@@ -142,7 +141,8 @@ def _tables(data: Path | None) -> Board:
     entrants = _enter(
         mlr.AdaptiveUCB(), *linear, mlr.AdaptiveUCB(mlr.Kernel()), mlr.NeuralUCB(), mlr.NeuralTS()
     )
-    return Board("tables", "Real tables", problems, 5000, 20, 4, entrants)
+    rounds = min(5000, *(env.rows for env in problems.values()))
+    return Board("tables", "Real tables", problems, rounds, 20, 4, entrants)
 
 
 def _duels(data: Path | None) -> Board:

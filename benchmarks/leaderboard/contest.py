@@ -34,7 +34,7 @@ def play_board(board: Board, seed: int) -> list[Standing]:
 
 
 def _run(board: Board, agents: Any, seeds: int, seed: int, envs: list[Any], audit: bool) -> list[mlr.Trial]:
-    rounds = min(map(board.rounds_on, envs))
+    rounds = board.rounds
     stride = math.ceil(rounds / _AUDITS) if audit else rounds
     return list(mlr.run(agents, envs, rounds, seeds, seed, stride=stride, diagnostics=audit, progress=False))
 

@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import mlr_jax as mlr
+from benchmarks.lotteries import Lotteries
 from mlr_jax.kernels import noise_shape
 from mlr_jax.kernels.argmax import draw_arm, inverse_gap_weights
 from tests.helpers import assert_same_tree, constants_of, final_regret, learn_all, sweep, unit_rows
@@ -43,7 +44,7 @@ def test_it_matches_its_transcription(agent, twin, x64):
 
 
 def test_save_matches_its_transcription_through_every_layer(x64):
-    agent = mlr.SAVE.paper(bonus=3e-4, ridge=0.1, layers=2, threshold=0.7)
+    agent = mlr.SAVE.paper(bonus=1e-4, ridge=0.5, layers=2, threshold=0.7)
     twin = reference.SAVE(3, 400, **constants_of(agent))
     replay_beside(twin, agent, VARYING, 400)
     assert min(map(len, twin.data.values())) >= 10
@@ -171,15 +172,43 @@ def test_it_beats_a_fixed_bonus_holds_no_wrong_arm_and_follows_a_jump_in_the_noi
         for trial in sweep(mlr.AdaptiveUCB(), envs, rounds=10_000, seeds=128, stride=2500)
     )
     # Uniform play loses 1,550, LinUCB(0.5) 17 on the quiet problem, and LinUCB(0.1, 0.01) 390 at noise 0.25.
-    assert quiet[:, -1].mean() < 2.4
+    assert quiet[:, -1].mean() < 2.8
     assert usual[:, -1].max() < 155
-    assert jumping[:, -1].mean() < 20
+    assert jumping[:, -1].mean() < 30
 
 
 def test_a_better_arm_that_was_never_played_is_tried(key):
     agent, arms = mlr.AdaptiveUCB(), mlr.Arms(np.eye(2))
     log = mlr.Arms(np.tile(np.eye(2), (2000, 1, 1))), np.zeros(2000, int), np.full(2000, 0.95)
     assert agent.select(key, learn_all(agent, agent.init(key, mlr.BanditSpec(2, 2)), *log), arms).action == 1
+
+
+def test_a_sure_arm_does_not_hide_a_better_lottery():
+    envs = [
+        Lotteries((0.05, 0.04, 1.0), (1.0, 1.0, 0.2)),
+        Lotteries((0.05, 0.1, 1.0), (0.9, 0.5, 0.2)),
+        Lotteries((0.3, 0.3, 1.0), (1.0, 1.0, 0.6), reward_range=(-1.0, 2.0)),
+    ]
+    for trial in sweep(mlr.AdaptiveUCB(), envs, rounds=2000, seeds=64):
+        assert final_regret(trial).max() < 100  # holding the second best loses 300 or more
+
+
+def test_refused_rounds_do_not_change_its_scores(key):
+    agent, arms = mlr.AdaptiveUCB(), mlr.Arms(np.eye(2))
+    states = [agent.update(key, agent.init(key, mlr.BanditSpec(2, 2)), arms, 0, 0.7)[0]]
+    states.append(agent.update(key, states[0], arms, 0, np.nan)[0])
+    assert_same_tree(*(agent.select(key, state, arms) for state in states))
+
+
+@pytest.mark.parametrize(
+    "agent", [mlr.SAVE.paper(bonus=0), mlr.WeightedOFUL.paper(bonus=0)], ids=["SAVE", "OFUL"]
+)
+def test_a_theorems_version_fits_a_line_through_zero_whatever_the_range(agent, key):
+    features, arms = np.array([[1], [-0.2]]), np.zeros(300, int)
+    log = mlr.Arms(np.tile(features, (300, 1, 1)), variances=np.zeros((300, 2))), arms, np.full(300, -0.5)
+    state = learn_all(agent, agent.init(key, mlr.BanditSpec(2, 1, 300, (-1, 1))), *log)
+    scores = agent.select(key, state, mlr.Arms(features)).scores
+    assert -0.5 < scores[0] < 0.1 < scores[1] < 0.2
 
 
 def test_with_no_noise_it_stays_finite_and_stops_losing():

@@ -271,6 +271,7 @@ def check_a_sweep(agent, problem, dtype):
     )
     learns = not name.startswith(theorems) and "theory" not in name
     rounds = problem.rounds if learns else 100
+    rounds *= 3 if name == "SAVE()" else 1  # it fills a layer before it drops any arm
     (own,) = sweep(agent, problem.env, rounds=rounds, seeds=4)
     assert not own.failed.any()
     assert own.metrics["regret"].dtype == dtype

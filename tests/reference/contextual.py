@@ -26,7 +26,7 @@ class AdaptiveUCB:
     def __init__(self, dim, rounds, *, radius, ridge):
         self.dim, self.rounds, self.radius, self.ridge = dim, rounds, radius, ridge
         self.samples, self.rewards, self.shares, self.surprises = [], [], [], []
-        self.shape, self.censored = np.eye(dim + 1), 0
+        self.shape, self.shock, self.censored = np.eye(dim + 1), 0, 0
 
     @property
     def variance(self):
@@ -36,7 +36,8 @@ class AdaptiveUCB:
         fit, t = Fit(self.dim + 1, self.ridge, self.samples), len(self.samples) + 1
         mean, width = fit.mean(with_constant(features)), fit.width(with_constant(features))
         noise = self.variance + 0.016**2 * 3 / (3 + sum(self.shares))
-        squared_error = noise * width**2 + (self.ridge * width**2 / 8) ** 2
+        shock = self.shock if any(abs(y) < 0.5 for y in self.rewards) else 0
+        squared_error = noise * width**2 + ((self.ridge / 8 + 3 * shock / 4) * width**2) ** 2
         trust = 0.014**2 * t / (0.014**2 * t + squared_error)
         centre, horizon = sum(self.rewards) / (t - 1 + 16), max(t, self.rounds)
         error = np.sqrt(trust * squared_error)
@@ -57,7 +58,9 @@ class AdaptiveUCB:
         self.samples.append((with_constant(x), y, relative**-0.5))
         self.shares.append(relative / (relative + width**2))
         self.surprises.append((y - mean) ** 2 / (relative + width**2))
-        if min(np.abs(self.rewards)) < 0.5:
+        residual = self.shares[-1] ** 2 * abs(y - mean) if 0 < reward < 1 else 1
+        self.shock = max(0.99 * self.shock, residual / max(relative, 1))
+        if 0 < reward < 1:
             rate = 0.25 * self.shares[-1] / (1 + sum(self.shares) / 200)
             pull = np.outer(self.shape @ z, self.shape @ z) / relative
             self.shape += rate * (self.surprises[-1] / self.variance - 1) * pull

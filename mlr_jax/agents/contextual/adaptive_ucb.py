@@ -22,7 +22,7 @@ from mlr_jax.models.linear import Linear
 
 # Standard deviations are in units of the reward range.
 _FIRST_NOISE, _FIRST_NOISE_SAMPLES = 0.016, 3
-_RIDGE_BIAS = 0.125
+_RIDGE_BIAS, _SHOCK_SHARE, _SHOCK_DECAY = 0.125, 0.75, 0.99
 _FIRST_SPREAD, _CENTRE_SAMPLES = 0.014, 16
 _NEGLIGIBLE_GAP = 1.5
 _LEAST_SHAPE, _SHAPE_RATE, _SHAPE_HALF_LIFE = 0.03, 0.25, 200
@@ -30,16 +30,18 @@ _MEMORY = 1e5  # a float32 mean of many more samples would stop moving
 
 
 class Tallies(NamedTuple):
+    samples: Array
     evidence: Array  # n: how many samples' worth of noise the residuals have shown
     variance: Array  # s^2: that of a sample of weight 1
     centre: Array  # c: the mean reward so far
+    shock: Array  # b: the largest recent residual
     interior: Array  # 1 once a reward was not at an end of its range
 
 
 class Pooled(NamedTuple):
     fit: Any
     shape: Float[Array, "heads dim+1 dim+1"] | None
-    tallies: Float[Array, "4"]  # one array, because every leaf adds to the cost of a call from Python
+    tallies: Float[Array, "6"]  # one array, because every leaf adds to the cost of a call from Python
 
 
 @register
@@ -69,15 +71,17 @@ class AdaptiveUCB(BoundedAgent):
         return Pooled(fit, shape, jnp.zeros(len(Tallies._fields), float_dtype()))
 
     def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
-        spec, tallies, t = state.spec, Tallies(*state.learned.tallies), as_float(state.status.updates + 1)
+        spec, tallies = state.spec, Tallies(*state.learned.tallies)
+        t = tallies.samples + 1
         mean, width = (part[:, 0] for part in self.model.predict(state.learned.fit, observation, spec.arms))
         noise = tallies.variance + _FIRST_NOISE**2 / (1 + tallies.evidence / _FIRST_NOISE_SAMPLES)
-        squared_error = noise * width**2 + (_RIDGE_BIAS * self.ridge * width**2) ** 2  # (4)
-        trust = 1 / (1 + squared_error / (_FIRST_SPREAD**2 * t))  # (5)
+        reach = _RIDGE_BIAS * self.ridge + _SHOCK_SHARE * tallies.interior * tallies.shock
+        squared_error = noise * width**2 + (reach * width**2) ** 2  # (5)
+        trust = 1 / (1 + squared_error / (_FIRST_SPREAD**2 * t))  # (6)
         error, horizon = jnp.sqrt(trust * squared_error), jnp.maximum(t, spec.rounds)
         margin = jnp.maximum(error / 2, error - _NEGLIGIBLE_GAP * jnp.sqrt(noise / horizon))
         bonus = self.radius * jnp.sqrt(jnp.log1p(horizon)) * margin
-        bounds = tallies.centre + trust * (mean - tallies.centre) + bonus  # (6)
+        bounds = tallies.centre + trust * (mean - tallies.centre) + bonus  # (7)
         action, probs = masked_argmax(key, bounds, observation.available)
         return Decision(action, range_units(spec).to_reward(bounds), probs)
 
@@ -102,16 +106,20 @@ class AdaptiveUCB(BoundedAgent):
         share = relative / (relative + width**2)
         surprise = (target - mean) ** 2 / (relative + width**2)
         evidence = jnp.minimum(old.evidence + share, _MEMORY)
-        samples = jnp.minimum(as_float(state.status.updates + 1), _MEMORY)
+        # Such a reward may be a lottery's, however well it was predicted.
+        extreme = top | bottom | (sample.feedback == 0)
+        shock = jnp.where(extreme, 1, share**2 * abs(target - mean)) / jnp.maximum(relative, 1)
         new = Tallies(
+            old.samples + 1,
             evidence,
             old.variance + share / evidence * (surprise - old.variance),  # (2)
-            old.centre + (reward - old.centre) / (samples + _CENTRE_SAMPLES),
+            old.centre + (reward - old.centre) / jnp.minimum(old.samples + 1 + _CENTRE_SAMPLES, _MEMORY),
+            jnp.maximum(_SHOCK_DECAY * old.shock, shock),  # (4)
             jnp.where(top | bottom, old.interior, 1),
         )
         if shapes is not None:
             # Two-valued rewards vary most at the hard cases, which a rough model must not weight down.
-            adapts = kept & (new.interior > 0) & (new.variance > 0)
+            adapts = kept & ~extreme & (new.variance > 0)
             rate = _SHAPE_RATE * share / (1 + evidence / _SHAPE_HALF_LIFE)
             change = projection, form, rate * (surprise / new.variance - 1) / relative  # (3)
             shape = noise_shape.stretch(shape, *choose(adapts, change, (0, 0, 0)))

@@ -19,3 +19,8 @@ def range_units(spec: BanditSpec, centre: float = 0.5) -> Units:
     """Units in which the reward range is [-centre, 1 - centre]."""
     low, high = spec.reward_range
     return Units(low + centre * (high - low), high - low)
+
+
+def unshifted_units(spec: BanditSpec) -> Units:
+    """Units in which the range has length 1, and a mean that is linear with no intercept stays so."""
+    return range_units(spec)._replace(offset=0.0)

@@ -1,13 +1,13 @@
 """SAVE, of Zhao, He, Zhou, Zhang and Gu (COLT 2023)."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units
+from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units, unshifted_units
 from mlr_jax.agents.layers import Layers, first_wide_layer, layer_scales, theorem_layers
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import part, real, size
@@ -45,7 +45,7 @@ class SAVE(BoundedAgent):
     layers: int | None = size(4, at_most=40, optional=True)
     threshold: float = real(0.0, at_least=0)
     delta: float = real(0.05, above=0, below=1)
-    centre: ClassVar[float] = 0.5
+    units = staticmethod(range_units)
 
     @classmethod
     def paper(cls, **arguments: Any) -> "PaperSAVE":
@@ -55,7 +55,7 @@ class SAVE(BoundedAgent):
     def start(self, key: Array, spec: BanditSpec) -> Layers:
         count = self.layers or theorem_layers(spec.rounds)
         ridges = self.ridge * layer_scales(count) ** 2
-        return Layers.empty(self.model.init(key, spec, ridges, range_units(spec, self.centre)), count)
+        return Layers.empty(self.model.init(key, spec, ridges, self.units(spec)), count)
 
     def radii(self, state: AgentState) -> Float[Array, "layers"]:
         _, counts, losses = state.learned
@@ -83,10 +83,10 @@ class SAVE(BoundedAgent):
         layer = jnp.where(explores.any(), explores.argmax(), len(mean) - 1)
         rule = jnp.where(explores.any(), width[layer], bounds[-1])
         action, probs = masked_argmax(key, rule, active[layer])
-        return Decision(action, range_units(state.spec, self.centre).to_reward(bounds.min(axis=0)), probs)
+        return Decision(action, self.units(state.spec).to_reward(bounds.min(axis=0)), probs)
 
     def learn(self, key: Array, state: AgentState, sample: Sample, step: Array) -> tuple[Layers, Info, Array]:
-        old, target = state.learned, range_units(state.spec, self.centre).to_target(sample.feedback)
+        old, target = state.learned, self.units(state.spec).to_target(sample.feedback)
         mean, width = self.model.predict_at(old.bank, sample.point)
         layer, weight = first_wide_layer(width)
         weight *= sample.weight
@@ -102,11 +102,11 @@ class SAVE(BoundedAgent):
 
 @register_as("SAVE.paper")
 class PaperSAVE(SAVE):
-    """SAVE with its theorem's constants, on rewards rescaled to [0, 1]. See `SAVE`."""
+    """SAVE with its theorem's constants, on rewards over their range. See `SAVE`."""
 
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
     model: Model = part(Model, Linear(intercept=False))
     layers: int | None = size(None, at_most=40)
     threshold: float = real(64.0, at_least=0)
-    centre: ClassVar[float] = 0.0
+    units = staticmethod(unshifted_units)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units
+from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units, unshifted_units
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import part, real
 from mlr_jax.core.environment import Scene
@@ -27,7 +27,7 @@ class KnownVarianceUCB(BoundedAgent):
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
     model: Model = part(Model, Linear(intercept=False))
-    centre: ClassVar[float] = 0.0
+    units = staticmethod(unshifted_units)
     told_variances: ClassVar[bool] = True
 
     @abc.abstractmethod
@@ -39,13 +39,13 @@ class KnownVarianceUCB(BoundedAgent):
         """The least standard deviation that a sample of this width is given."""
 
     def start(self, key: Array, spec: BanditSpec) -> Any:
-        return self.model.init(key, spec, as_float(self.ridge)[None], range_units(spec, self.centre))
+        return self.model.init(key, spec, as_float(self.ridge)[None], self.units(spec))
 
     def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
         mean, width = self.model.predict(state.learned, observation, state.spec.arms)
         bounds = (mean + self.radius(state.spec, as_float(state.status.updates + 1)) * width)[:, 0]
         action, probs = masked_argmax(key, bounds, observation.available)
-        return Decision(action, range_units(state.spec, self.centre).to_reward(bounds), probs)
+        return Decision(action, self.units(state.spec).to_reward(bounds), probs)
 
     def learn(self, key: Array, state: AgentState, sample: Sample, step: Array) -> tuple[Any, Info, Array]:
         if sample.variance is None:
@@ -54,7 +54,7 @@ class KnownVarianceUCB(BoundedAgent):
                 "or use an environment that knows them; AdaptiveUCB learns them"
             )
         units, width = (
-            range_units(state.spec, self.centre),
+            self.units(state.spec),
             self.model.predict_at(state.learned, sample.point).width,
         )
         noise = jnp.maximum(jnp.sqrt(sample.variance) / units.scale, self.least_noise(state.spec, width[0]))
@@ -86,7 +86,7 @@ class WeightedOFUL(KnownVarianceUCB):
     model: Model = part(Model, Linear())
     alpha: float = real(0.002, above=0)
     gamma: float = real(0.03, at_least=0)
-    centre: ClassVar[float] = 0.5
+    units = staticmethod(range_units)
 
     @classmethod
     def paper(cls, **arguments: Any) -> "PaperWeightedOFUL":
@@ -106,7 +106,7 @@ class PaperWeightedOFUL(KnownVarianceUCB):
 
     Args:
         bonus: A multiplier on the radius's statistical terms. The prior's share stays whole.
-        ridge: lambda, for rewards rescaled to [0, 1] and a theta of length at most 1.
+        ridge: lambda, for rewards over their range and a theta of length at most 1.
         model: The class of mean rewards. The radius takes the spec's dim as its dimension.
         delta: The failure probability.
     """

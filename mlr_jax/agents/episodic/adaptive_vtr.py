@@ -51,7 +51,7 @@ class AdaptiveVTR(ValueTargeted):
 
         def bound(stage: Array, function: Array) -> Array:
             mean, width = predict(function)
-            return mean[0] + radius * width[0]  # (7)
+            return mean[0] + radius * width[0]  # (8)
 
         return bound
 
@@ -62,17 +62,17 @@ class AdaptiveVTR(ValueTargeted):
         steps = steps._replace(functions=jnp.stack([function, _CURVATURE_SCALE * curvature], axis=1))
         first, second = kernels.predict_at(bank, spec, steps).mean[..., 0].T
         square = level + slope * first + second / _CURVATURE_SCALE
-        variance = jnp.clip(square - first**2, 0, _MOST_VARIANCE)  # (9)
+        variance = jnp.clip(square - first**2, 0, _MOST_VARIANCE)  # (10)
 
         def place(widths: Array, variance: Array) -> tuple[Array, Array]:
-            return jnp.int32(1), jax.lax.rsqrt(variance + self.gamma * widths[0] + _LEAST_VARIANCE)  # (10)
+            return jnp.int32(1), jax.lax.rsqrt(variance + self.gamma * widths[0] + _LEAST_VARIANCE)  # (11)
 
         bank, placed, code = kernels.learn(bank, spec, steps, place, jnp.stack([variance] * 2, axis=1), step)
         return bank, {"weight": placed.weights[:, 0], "variance": units.scale**2 * variance}, code
 
 
 def _split_square(function: Float[Array, "states"]) -> tuple[Array, Array, Float[Array, "states"]]:
-    """(8): U^2 = level + slope U + curvature, for a U of mean 0.
+    """(9): U^2 = level + slope U + curvature, for a U of mean 0.
 
     Regressing U^2 itself would count a sample twice wherever it resembles U, and leave the widths too narrow.
     """
