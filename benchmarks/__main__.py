@@ -25,11 +25,14 @@ from benchmarks.leaderboard.contest import TUNING_SEED, play_board
 from benchmarks.leaderboard.report import report
 from benchmarks.tables import print_machine
 from mlr_jax import InputError
+from mlr_jax.sweep.rounds import MAX_SEED
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 Quick = Annotated[bool, typer.Option("--quick", help="Tiny sizes, only to check that it runs.")]
-Seed = Annotated[int, typer.Option(help="The root of all draws. The defaults were chosen at 1000.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=MAX_SEED, help="The root of all draws. The defaults were chosen at 1000.")
+]
 Pictures = Annotated[Path, typer.Option(file_okay=False, help="Where the pictures go.")]
 _DATA_HELP = "A folder with the files that docs/benchmarks.md names."
 Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help=_DATA_HELP)]
@@ -167,6 +170,7 @@ def adaptive_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
         adaptive.noise_jumps(seed)
         adaptive.real_tables(data, seed)
         adaptive.mdps(seed)
+        adaptive.mdp_lock_ins(seed)
 
 
 @app.command("adaptive-speed")

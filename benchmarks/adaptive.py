@@ -8,7 +8,7 @@ import numpy as np
 
 import mlr_jax as mlr
 from benchmarks import regret
-from benchmarks.episodic_regret import RIVER, quarters, two_doors
+from benchmarks.episodic_regret import RIVER, quarters, rare_prize, two_doors
 from benchmarks.lotteries import Lotteries
 from benchmarks.regret import LINUCB_GRID, describe, estimate, final_regrets, paired_ratio, with_interval
 from benchmarks.tables import print_table
@@ -25,7 +25,7 @@ LOTTERIES = {
     ),
     "the same with 0.9 for 1, and 0.1 for 0": Lotteries((0.3, 0.9, 0.9), (1, 0.2, 0.6), loss=0.1),
 }
-RIVALS = [mlr.LinUCB(0.1, 0.01), mlr.LinUCB(), mlr.LinTS(), mlr.UCBMLR()]
+AGENTS = [mlr.AdaptiveUCB(), mlr.AdaptiveUCB(caution=1), mlr.LinUCB(0.1, 0.01), mlr.LinUCB(), mlr.UCBMLR()]
 
 
 def _name(config: Any) -> str:
@@ -72,15 +72,14 @@ def lock_ins(seed: int) -> None:
         mlr.LinearBandit(fixed_arms=True), heteroscedastic=[False, True], noise=[0.025, 0.1, 0.25]
     )
     problems = {describe(env): env for env in envs} | LOTTERIES
-    agents = [mlr.AdaptiveUCB(), *RIVALS]
-    regrets = final_regrets([mlr.Uniform(), *agents], [*problems.values()], 10_000, 1000, seed).swapaxes(0, 1)
+    regrets = final_regrets([mlr.Uniform(), *AGENTS], [*problems.values()], 10_000, 1000, seed).swapaxes(0, 1)
     rows = (
         [name, f"{uniform.mean() / 10:.0f}"]
-        + [f"{own.max():.0f} ({(own >= uniform.mean() / 10).sum()})" for own in others]
+        + [f"{own.mean():.1f}, {own.max():.0f} ({(own >= uniform.mean() / 10).sum()})" for own in others]
         for name, (uniform, *others) in zip(problems, regrets, strict=True)
     )
-    title = "The worst of 1,000 seeds at 10,000 rounds (and how many reach a tenth of uniform play's regret)"
-    print_table(title, ["problem", "that tenth", *map(_name, agents)], rows)
+    title = "Mean and worst regret of 1,000 seeds (and how many reach a tenth of uniform play's)"
+    print_table(title, ["problem", "that tenth", *map(_name, AGENTS)], rows)
 
 
 def noise_jumps(seed: int) -> None:
@@ -91,7 +90,7 @@ def noise_jumps(seed: int) -> None:
             f"{part:.2f}" for part in np.diff(quarters(agent, env, 10_000, 256, seed).mean(0), prepend=0)
         )
 
-    rows = ([_name(agent), *(cell(agent, env) for env in envs)] for agent in [mlr.AdaptiveUCB(), *RIVALS])
+    rows = ([_name(agent), *(cell(agent, env) for env in envs)] for agent in AGENTS)
     title = (
         "Regret in each quarter of 10,000 rounds, when the noise jumps from 0.025 to 0.25 halfway, 256 seeds"
     )
@@ -121,9 +120,9 @@ def mdps(seed: int) -> None:
     standardised = [agent.replace(standardise=True) for agent in plain]
 
     def rows() -> Iterator[list[Any]]:
-        for name, env in (problems | {"two doors": two_doors()}).items():
+        for name, env in problems.items():
             agents = [mlr.AdaptiveVTR(), mlr.PSRL(), mlr.UCBVI(), *plain, *standardised]
-            regrets = final_regrets(agents, [env], 5000, 32, seed)[:, 0]
+            regrets = final_regrets(agents, [env], 5000, 64, seed)[:, 0]
             ours, *counts = regrets[:3]
             tuned = [min(grid, key=np.mean) for grid in np.split(regrets[3:], 2)]
             yield [
@@ -133,7 +132,18 @@ def mdps(seed: int) -> None:
             ]
 
     header = ["problem", "`AdaptiveVTR()`", "tuned UCRL-VTR", "ratio", "the same, standardised", "ratio"]
-    print_table("Regret at 5,000 episodes, 32 seeds", [*header, "`PSRL()`", "`UCBVI()`"], rows())
+    print_table("Regret at 5,000 episodes, 64 seeds", [*header, "`PSRL()`", "`UCBVI()`"], rows())
+
+
+def mdp_lock_ins(seed: int) -> None:
+    agents = [mlr.AdaptiveVTR(), mlr.MLVTR(), mlr.UCRLVTR(), mlr.PSRL(), mlr.UCBVI(), mlr.Uniform()]
+    problems = {"two doors": two_doors(), "a rare prize": rare_prize()}
+    regrets = final_regrets(agents, [*problems.values()], 5000, 1000, seed)
+    rows = (
+        [_name(agent), *(f"{own.mean():.1f}, {own.max():.0f}" for own in row)]
+        for agent, row in zip(agents, regrets, strict=True)
+    )
+    print_table("Mean and worst regret of 1,000 seeds, at 5,000 episodes", ["agent", *problems], rows)
 
 
 def speed(quick: bool) -> None:

@@ -21,6 +21,13 @@ def two_doors() -> mlr.FiniteMDP:
     return mlr.FiniteMDP(transitions, [[0, 0], [0, 0], [1, 1]], 2)
 
 
+def rare_prize() -> mlr.FiniteMDP:
+    """A sure 0.03 against 1 with chance 0.05, which looks like a sure 0 until it pays."""
+    transitions = np.stack([np.eye(4)] * 2, axis=1)
+    transitions[0] = (0, 1, 0, 0), (0, 0, 0.05, 0.95)
+    return mlr.FiniteMDP(transitions, np.repeat([[0], [0.03], [1], [0]], 2, axis=1), 2)
+
+
 def quarters(agent: Any, env: Any, rounds: int, seeds: int, seed: int) -> np.ndarray:
     """Each seed's regret at the end of each quarter."""
     (trial,) = mlr.run(agent, env, rounds, seeds, seed, stride=rounds // 4, progress=False)

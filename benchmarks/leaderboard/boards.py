@@ -142,39 +142,39 @@ def _tables(data: Path | None) -> Board:
         mlr.AdaptiveUCB(), *linear, mlr.AdaptiveUCB(mlr.Kernel()), mlr.NeuralUCB(), mlr.NeuralTS()
     )
     rounds = min(5000, *(env.rows for env in problems.values()))
-    return Board("tables", "Real tables", problems, rounds, 20, 4, entrants)
+    return Board("tables", "Real tables", problems, rounds, 64, 4, entrants)
 
 
 def _duels(data: Path | None) -> Board:
     problems: dict[str, Any] = {reward: mlr.DuelingBandit(reward) for reward in ("square", "linear")}
     problems["red wine"] = mlr.DuelingTable(str(_folder(data, "duels") / WINE), "quality")
     agents = mlr.NDBUCB, mlr.NDBTS, mlr.LinDBUCB, mlr.LinDBTS, mlr.CoLSTIM, mlr.MaxInP
-    return Board("duels", "Duels", problems, 1000, 20, 4, _enter(*(cls() for cls in agents)))
+    return Board("duels", "Duels", problems, 1000, 64, 4, _enter(*(cls() for cls in agents)))
 
 
 def _binary(data: Path | None) -> Board:
     problems = {reward: mlr.BinaryBandit(reward) for reward in ("square", "linear")}
     entrants = _enter(mlr.NCBFUCB(), mlr.NCBFTS(), mlr.GLMUCB(), mlr.GLMTS(), mlr.AdaptiveUCB(mlr.Kernel()))
-    return Board("binary", "`BinaryBandit`", problems, 1000, 20, 4, entrants)
+    return Board("binary", "`BinaryBandit`", problems, 1000, 64, 4, entrants)
 
 
 def _mdps(data: Path | None) -> Board:
     envs = RIVER, mlr.RiverSwim(10), mlr.HardMixtureMDP(), mlr.RandomMixtureMDP()
     agents = mlr.AdaptiveVTR, mlr.MLVTR, mlr.UCRLVTR, mlr.UCRLWVTR, mlr.UCRLAVE, mlr.UCBVI, mlr.PSRL, mlr.OPO
     problems = {f"`{mlr.to_expression(env)}`": env for env in envs}
-    return Board("mdps", "Episodic problems", problems, 2000, 32, 8, _enter(*(cls() for cls in agents)))
+    return Board("mdps", "Episodic problems", problems, 2000, 64, 8, _enter(*(cls() for cls in agents)))
 
 
 def _kernels(data: Path | None) -> Board:
     model = mlr.Finite(rival_kernels(RIVER, 16))
     entrants = _enter(mlr.AdaptiveVTR(model), mlr.MLVTR(model), mlr.OMBRL(model))
-    return Board("kernels", "One of 16 known kernels", {"`RiverSwim()`": RIVER}, 1000, 32, 4, entrants)
+    return Board("kernels", "One of 16 known kernels", {"`RiverSwim()`": RIVER}, 1000, 64, 4, entrants)
 
 
 def _adversarial(data: Path | None) -> Board:
     problems = {"fixed": mlr.ContinuousRiver(), "reacting": mlr.ContinuousRiver(adversary=mlr.Reacting())}
     return Board(
-        "adversarial", "`ContinuousRiver`", problems, 1000, 32, 4, _enter(mlr.OPO(), mlr.GreedyPlanner())
+        "adversarial", "`ContinuousRiver`", problems, 1000, 64, 4, _enter(mlr.OPO(), mlr.GreedyPlanner())
     )
 
 

@@ -31,7 +31,7 @@ def report(board: Board, standings: list[Standing], out: Path) -> None:
     print_table(
         f"{board.title}: regret over that of the default {reference.name}, at {board.rounds:,} rounds, with "
         f"{board.seeds} seeds and {board.tuning_seeds} for tuning",
-        ["agent", "default", "bounds held", "tuned", "bounds held", "µs"],
+        ["agent", "default", "its bounds held", "tuned", "tuned bounds held", "µs"],
         (
             [own.name, *cells(own), *cells(tuned.get(own.name)), _short(own.microseconds.mean())]
             for own in defaults

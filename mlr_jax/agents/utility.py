@@ -26,8 +26,8 @@ class UtilityAgent(Agent):
     widths: str | None = choice(None, "full", "diagonal")
     refit_every: int | None = size(None)
 
-    @abc.abstractmethod
-    def recipe(self) -> Recipe: ...
+    def recipe(self) -> Recipe:
+        return Recipe(self.ridge, self.ridge)
 
     @abc.abstractmethod
     def multiplier(self, spec: BanditSpec) -> Any:

@@ -14,7 +14,7 @@ ROW_SUM_TOLERANCE = 1e-5
 
 def array_field(default: Any, layout: str, *ranks: int, whole: bool = False) -> Any:
     """A field that holds finite numbers, with one of these numbers of axes."""
-    return checked(default, _array_check(layout, ranks, whole), leaf=True)
+    return checked(default, _array_check(layout, ranks, whole), leaf=True, array=True)
 
 
 def _array_check(layout: str, ranks: tuple[int, ...], whole: bool) -> Callable[[Any], Any]:

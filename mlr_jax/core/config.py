@@ -44,11 +44,10 @@ class Config:
             try:
                 object.__setattr__(self, field.name, field.metadata["accept"](value))
             except InputError as error:
-                hint = (
-                    "; use mlr.grid to try several values"
-                    if isinstance(value, list) and not any(map(callable, value)) and "shape" not in str(error)
-                    else ""
+                is_grid = (
+                    isinstance(value, list) and not any(map(callable, value)) and not field.metadata["array"]
                 )
+                hint = "; use mlr.grid to try several values" if is_grid else ""
                 raise InputError(f"{type(self).__name__}: {field.name} {error}{hint}") from None
 
     def replace(self, **changes: Any) -> Self:
@@ -91,12 +90,19 @@ def _from_state_dict(template: Config, stored: dict[str, Any]) -> Config:
     return jax.tree.unflatten(structure, serialization.from_state_dict(leaves, stored))
 
 
-def checked(default: Any, accept: Callable[[Any], Any], *, leaf: bool, optional: bool = False) -> Any:
+def checked(
+    default: Any, accept: Callable[[Any], Any], *, leaf: bool, optional: bool = False, array: bool = False
+) -> Any:
     """A field whose concrete values pass through `accept`, which raises InputError on a bad one.
 
-    It may also be None if it is `optional`, or if that is its default.
+    It may also be None if it is `optional`, or if that is its default. An `array` may come as a list.
     """
-    metadata = {"pytree_node": leaf, "accept": accept, "optional": optional or default is None}
+    metadata = {
+        "pytree_node": leaf,
+        "accept": accept,
+        "optional": optional or default is None,
+        "array": array,
+    }
     return dataclasses.field(default=default, metadata=metadata)
 
 

@@ -66,7 +66,7 @@ class Finite(Model):
             one-hot arms each row is simply a table of means.
     """
 
-    parameters: Any = checked(MISSING, _accept_rows, leaf=True)
+    parameters: Any = checked(MISSING, _accept_rows, leaf=True, array=True)
     function: Callable[[Array, Array], Array] = function(inner_product)
 
     def init(self, key: Array, spec: BanditSpec, ridge: Array, units: Units = Units()) -> FiniteState:

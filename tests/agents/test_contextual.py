@@ -31,7 +31,7 @@ def replay_beside(twin, agent, env, rounds):
 @pytest.mark.parametrize(
     ("agent", "twin"),
     [
-        (mlr.AdaptiveUCB(), reference.AdaptiveUCB),
+        (mlr.AdaptiveUCB(caution=0.02), reference.AdaptiveUCB),
         (mlr.WeightedOFUL(alpha=0.02, gamma=0.2), reference.WeightedOFUL),
         (mlr.WeightedOFUL.paper(bonus=0.01, ridge=0.5), reference.PaperWeightedOFUL),
         (mlr.SquareCB(gamma=3.0), reference.SquareCB),
@@ -191,6 +191,11 @@ def test_a_sure_arm_does_not_hide_a_better_lottery():
     ]
     for trial in sweep(mlr.AdaptiveUCB(), envs, rounds=2000, seeds=64):
         assert final_regret(trial).max() < 100  # holding the second best loses 300 or more
+
+
+def test_with_caution_it_finds_a_lottery_that_gives_no_sign():
+    env = Lotteries((0.3, 0.3, 0.9), (1.0, 1.0, 0.6), loss=0.1)
+    assert final_regret(sweep(mlr.AdaptiveUCB(caution=1), env, rounds=2000, seeds=64)[0]).max() < 100
 
 
 def test_refused_rounds_do_not_change_its_scores(key):

@@ -120,7 +120,7 @@ def test_q_stays_above_the_optimal_q_at_a_useful_radius_and_not_at_a_small_one()
 def test_river_swim_regrets():
     agents = [mlr.AdaptiveVTR(), mlr.MLVTR(), mlr.UCRLVTR.paper()]
     adaptive, ours, authors = sweep(agents, mlr.RiverSwim(), rounds=10_000, seeds=4, stride=5000)
-    assert final_regret(adaptive).max() < 110
+    assert final_regret(adaptive).max() < 140
     assert ours.metrics["regret"][:, 0].max() < 2000
     assert final_regret(authors).mean() == pytest.approx(45_000, rel=0.25)
 

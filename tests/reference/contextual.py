@@ -23,7 +23,8 @@ def best_of(scores):
 class AdaptiveUCB:
     """As docs/adaptive.md states it."""
 
-    def __init__(self, dim, rounds, *, radius, ridge):
+    def __init__(self, dim, rounds, *, radius, ridge, caution):
+        self.caution = caution
         self.dim, self.rounds, self.radius, self.ridge = dim, rounds, radius, ridge
         self.samples, self.rewards, self.shares, self.surprises = [], [], [], []
         self.shape, self.shock, self.censored = np.eye(dim + 1), 0, 0
@@ -37,6 +38,7 @@ class AdaptiveUCB:
         mean, width = fit.mean(with_constant(features)), fit.width(with_constant(features))
         noise = self.variance + 0.016**2 * 3 / (3 + sum(self.shares))
         shock = self.shock if any(abs(y) < 0.5 for y in self.rewards) else 0
+        shock = max(shock, self.caution)
         squared_error = noise * width**2 + ((self.ridge / 8 + 3 * shock / 4) * width**2) ** 2
         trust = 0.014**2 * t / (0.014**2 * t + squared_error)
         centre, horizon = sum(self.rewards) / (t - 1 + 16), max(t, self.rounds)

@@ -11,7 +11,7 @@ from mlr_jax.core.numerics import einsum
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.kernels.draws import standard_normal
-from mlr_jax.preferences.learner import Beliefs, Recipe
+from mlr_jax.preferences.learner import Beliefs
 
 
 @register
@@ -25,9 +25,6 @@ class GLMUCB(OptimisticArm):
     """
 
     bonus: float = real(1.0, at_least=0)
-
-    def recipe(self) -> Recipe:
-        return Recipe(self.ridge, self.ridge)
 
     def multiplier(self, spec: BanditSpec) -> Any:
         return self.bonus

@@ -55,12 +55,15 @@ class AdaptiveUCB(BoundedAgent):
         model: The class of mean rewards.
         radius: The bonus is at most `radius` sqrt(log(rounds)) standard errors.
         ridge: The regression's ridge, against samples whose weight starts near 1.
+        caution: The share of the range by which a seldom played arm is always feared to vary. Raise it to 1
+            if the best arm may be far noisier than the rest.
         heteroscedastic: Whether to learn how the noise depends on the features. That costs dim^2 a round.
     """
 
     model: Model = part(Model, Linear())
     radius: float = real(1.32, at_least=0)
     ridge: float = real(0.03, above=0)
+    caution: float = real(0.0, at_least=0)
     heteroscedastic: bool = flag(True)
 
     def start(self, key: Array, spec: BanditSpec) -> Pooled:
@@ -75,7 +78,8 @@ class AdaptiveUCB(BoundedAgent):
         t = tallies.samples + 1
         mean, width = (part[:, 0] for part in self.model.predict(state.learned.fit, observation, spec.arms))
         noise = tallies.variance + _FIRST_NOISE**2 / (1 + tallies.evidence / _FIRST_NOISE_SAMPLES)
-        reach = _RIDGE_BIAS * self.ridge + _SHOCK_SHARE * tallies.interior * tallies.shock
+        shock = jnp.maximum(self.caution, tallies.interior * tallies.shock)
+        reach = _RIDGE_BIAS * self.ridge + _SHOCK_SHARE * shock
         squared_error = noise * width**2 + (reach * width**2) ** 2  # (5)
         trust = 1 / (1 + squared_error / (_FIRST_SPREAD**2 * t))  # (6)
         error, horizon = jnp.sqrt(trust * squared_error), jnp.maximum(t, spec.rounds)

@@ -1,7 +1,7 @@
 """SAVE, of Zhao, He, Zhou, Zhang and Gu (COLT 2023)."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -31,21 +31,21 @@ class SAVE(BoundedAgent):
     that it can rule out and passes on the rest. The scores are the least of the layers' upper bounds.
 
     Args:
+        model: The class of mean rewards.
         bonus: A multiplier on the radius's statistical terms. The prior's share stays whole.
         ridge: Layer l has ridge 4^-l `ridge`, for rewards rescaled to a range of 1.
-        model: The class of mean rewards.
         layers: L. None gives the theorem's, 1.5 log2(rounds).
         threshold: A layer trusts its residuals once 2^l is this many times the root of the log term.
         delta: The failure probability.
     """
 
+    model: Model = part(Model, Linear())
     bonus: float = real(3e-5, at_least=0)
     ridge: float = real(0.003, above=0)
-    model: Model = part(Model, Linear())
     layers: int | None = size(4, at_most=40, optional=True)
     threshold: float = real(0.0, at_least=0)
     delta: float = real(0.05, above=0, below=1)
-    units = staticmethod(range_units)
+    units: ClassVar[Any] = staticmethod(range_units)
 
     @classmethod
     def paper(cls, **arguments: Any) -> "PaperSAVE":

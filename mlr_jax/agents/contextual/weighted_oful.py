@@ -24,10 +24,10 @@ from mlr_jax.models.linear import Linear
 class KnownVarianceUCB(BoundedAgent):
     """One regression of rewards rescaled to a range of 1, where a sample's weight is 1 over its noise."""
 
+    model: Model = part(Model, Linear(intercept=False))
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
-    model: Model = part(Model, Linear(intercept=False))
-    units = staticmethod(unshifted_units)
+    units: ClassVar[Any] = staticmethod(unshifted_units)
     told_variances: ClassVar[bool] = True
 
     @abc.abstractmethod
@@ -50,8 +50,8 @@ class KnownVarianceUCB(BoundedAgent):
     def learn(self, key: Array, state: AgentState, sample: Sample, step: Array) -> tuple[Any, Info, Array]:
         if sample.variance is None:
             raise InputError(
-                "WeightedOFUL must be told the true variances: pass Arms(features, variances=...) to update, "
-                "or use an environment that knows them; AdaptiveUCB learns them"
+                "WeightedOFUL must be told the true variances, which a table does not know; in your own loop "
+                "pass Arms(features, variances=...), or use AdaptiveUCB, which learns them"
             )
         units, width = (
             self.units(state.spec),
@@ -74,16 +74,16 @@ class WeightedOFUL(KnownVarianceUCB):
     D. Sweeps pass the environment's variances; in your own loop, give them in `Arms` or `Context`.
 
     Args:
+        model: The class of mean rewards.
         bonus: beta, the multiplier of the width.
         ridge: lambda, for rewards rescaled to a range of 1.
-        model: The class of mean rewards.
         alpha: The least standard deviation that a sample is given.
         gamma: How far a sample's width lowers its weight.
     """
 
+    model: Model = part(Model, Linear())
     bonus: float = real(2.5, at_least=0)
     ridge: float = real(50.0, above=0)
-    model: Model = part(Model, Linear())
     alpha: float = real(0.002, above=0)
     gamma: float = real(0.03, at_least=0)
     units = staticmethod(range_units)
@@ -105,9 +105,9 @@ class PaperWeightedOFUL(KnownVarianceUCB):
     """Weighted OFUL with the constants of its 2021 theorem. It is TOLD THE TRUE VARIANCE of each reward.
 
     Args:
+        model: The class of mean rewards. The radius takes the spec's dim as its dimension.
         bonus: A multiplier on the radius's statistical terms. The prior's share stays whole.
         ridge: lambda, for rewards over their range and a theta of length at most 1.
-        model: The class of mean rewards. The radius takes the spec's dim as its dimension.
         delta: The failure probability.
     """
 

@@ -16,7 +16,6 @@ from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.kernels.argmax import masked_argmax
 from mlr_jax.kernels.draws import gumbel, standard_normal, uniform
-from mlr_jax.preferences.learner import Recipe
 
 
 @register
@@ -36,9 +35,6 @@ class CoLSTIM(Duelist):
     bonus: float | None = real(2.0, at_least=0, optional=True)
     warm_up: int | None = size(0, at_least=0, optional=True)
     shared_first: bool = flag(False)
-
-    def recipe(self) -> Recipe:
-        return Recipe(self.ridge, self.ridge)
 
     def multiplier(self, spec: BanditSpec) -> Any:
         return math.sqrt(spec.dim * math.log(spec.rounds)) if self.bonus is None else self.bonus

@@ -14,7 +14,6 @@ from mlr_jax.core.observations import Decision, Observation
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.kernels.argmax import masked_argmax
-from mlr_jax.preferences.learner import Recipe
 
 
 @register
@@ -29,9 +28,6 @@ class MaxInP(Duelist):
     """
 
     bonus: float | None = real(2.0, at_least=0, optional=True)
-
-    def recipe(self) -> Recipe:
-        return Recipe(self.ridge, self.ridge)
 
     def multiplier(self, spec: BanditSpec) -> Any:
         return 2 * math.sqrt(spec.dim * math.log(spec.rounds)) if self.bonus is None else self.bonus

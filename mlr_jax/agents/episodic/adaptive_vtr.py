@@ -38,7 +38,7 @@ class AdaptiveVTR(ValueTargeted):
     model: Any = model_field()
     radius: float = real(0.9, at_least=1e-3)
     prior: float = real(0.35, above=0)
-    gamma: float = real(0.4, at_least=0)
+    gamma: float = real(0.8, at_least=0)
     standardise = True
 
     def start_model(self, key: Array, spec: MDPSpec) -> Any:

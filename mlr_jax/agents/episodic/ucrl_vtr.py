@@ -81,9 +81,7 @@ class PaperUCRLVTR(UCRLVTR):
 
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
-
-    def scaled_ridge(self, spec: MDPSpec, ridge: Any) -> Array:
-        return as_float(ridge)
+    literal_ridge = True
 
     def plan(self, key: Array, state: AgentState) -> Plan:
         return Plan(*(jnp.where(state.status.updates == 0, 0, part) for part in super().plan(key, state)))

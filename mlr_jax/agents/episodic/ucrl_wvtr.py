@@ -12,7 +12,6 @@ from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import real, size
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Units
-from mlr_jax.core.numerics import as_float
 from mlr_jax.core.registry import register, register_as
 from mlr_jax.transitions.choice import model_field
 from mlr_jax.transitions.protocol import Steps
@@ -87,6 +86,4 @@ class PaperUCRLWVTR(UCRLWVTR):
 
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
-
-    def scaled_ridge(self, spec: MDPSpec, ridge: Any) -> Array:
-        return as_float(ridge)
+    literal_ridge = True

@@ -28,6 +28,7 @@ class ValueTargeted(OptimisticAgent):
     """A subclass works on V as `rescale` gives it: standardised, or else over a fixed unit."""
 
     standardise = False
+    literal_ridge = False
     if TYPE_CHECKING:
         model = None  # each subclass declares this field, in the place that suits its arguments
 
@@ -44,7 +45,7 @@ class ValueTargeted(OptimisticAgent):
 
     def scaled_ridge(self, spec: MDPSpec, ridge: Any) -> Array:
         """A ridge given for parameters of length 1, so that the features' scale does not matter."""
-        return as_float(ridge / self.kernels(spec).norm(spec) ** 2)
+        return as_float(ridge if self.literal_ridge else ridge / self.kernels(spec).norm(spec) ** 2)
 
     def value_unit(self, spec: MDPSpec) -> Any:
         """What V is divided by, unless it is standardised."""

@@ -15,6 +15,7 @@ from mlr_jax.core.grids import Box
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.numerics import as_float
+from mlr_jax.envs.episodic.adversaries import Adversary, Switching
 from mlr_jax.envs.episodic.hindsight import AdversarialEnvironment, World
 from mlr_jax.kernels.bellman import Transitions
 from mlr_jax.kernels.draws import cumulative, pick, uniform
@@ -27,11 +28,11 @@ def bump(offsets: Float[Array, "dim"], width: float = 0.02) -> Array:
 class ContinuousEnvironment(AdversarialEnvironment):
     """Trajectories are truly continuous. Values come from the trapezoid rule on the box's nodes.
 
-    A subclass has the fields `horizon`, `spread` and `nodes`.
+    A subclass has the fields `horizon`, `spread`, `nodes` and `adversary`.
     """
 
     if TYPE_CHECKING:
-        horizon, spread, nodes = 0, 0.0, None
+        horizon, spread, nodes, adversary = 0, 0.0, None, None
 
     @abc.abstractmethod
     def first_state(self) -> Float[np.ndarray, "dim"]: ...
@@ -43,6 +44,9 @@ class ContinuousEnvironment(AdversarialEnvironment):
     @abc.abstractmethod
     def goals(self, state: Float[Array, "dim"]) -> Float[Array, "goals"]:
         """Each goal's reward in a state."""
+
+    def opponent(self) -> Adversary:
+        return self.adversary or Switching(0)
 
     def draw(self, key: Array) -> Any:
         """What a seed draws, which `targets` is given."""

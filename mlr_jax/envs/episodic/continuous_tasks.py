@@ -78,9 +78,6 @@ class Navigation(ContinuousEnvironment):
     nodes: Any = size(None, at_least=2)
     adversary: Any = part(Adversary, None)
 
-    def opponent(self) -> Adversary:
-        return self.adversary or Switching(0)
-
     def first_state(self) -> np.ndarray:
         return np.full(self.dim, 0.5)
 
@@ -113,9 +110,6 @@ class ContinuousLock(ContinuousEnvironment):
     spread: float = real(0.05, above=0)
     nodes: Any = size(None, at_least=2)
     adversary: Any = part(Adversary, None)
-
-    def opponent(self) -> Adversary:
-        return self.adversary or Switching(0)
 
     def first_state(self) -> np.ndarray:
         return np.array([0.05])

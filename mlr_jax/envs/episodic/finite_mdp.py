@@ -1,5 +1,6 @@
 """An MDP from a user's own arrays."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,7 @@ class FiniteMDP(EpisodicEnvironment):
     def spec(self, rounds: int) -> MDPSpec:
         told = self._told(rounds)
         if self.features is not None:
-            told = told.replace(
-                weight_norm=max(float(usual_weight_norm(self.features)), self._weight_length())
-            )
+            told = told.replace(weight_norm=self._weight_norm)
         return told if self.known_rewards else told.replace(rewards=None)
 
     def draw(self, key: Array, spec: MDPSpec) -> Tables:
@@ -92,15 +91,16 @@ class FiniteMDP(EpisodicEnvironment):
             weight_norm=None if self.features is None else 1.0,  # until the shapes are checked
         )
 
-    def _weight_length(self) -> float:
-        """The length of the shortest theta that gives the transitions."""
+    @functools.cached_property
+    def _weight_norm(self) -> float:
+        """The usual bound, or the length of the shortest theta that gives the transitions if that is more."""
         rows = self.features.reshape(-1, self.features.shape[-1])
         used = rows.any(axis=1)
         theta = np.linalg.lstsq(rows[used].astype(float), self.transitions.ravel()[used])[0]
         error = abs(rows @ theta - self.transitions.ravel()).max()
         if error > ROW_SUM_TOLERANCE:
             raise InputError(f"no theta gives transitions = features . theta; the best is off by {error:.2g}")
-        return float(np.linalg.norm(theta))
+        return max(float(usual_weight_norm(self.features)), float(np.linalg.norm(theta)))
 
     def _largest_return(self) -> float:
         best = np.zeros(len(self.transitions))
