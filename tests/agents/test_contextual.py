@@ -43,6 +43,13 @@ def test_it_matches_its_transcription(agent, twin, x64):
     replay_beside(twin(3, 200, **constants_of(agent)), agent, VARYING, 200)
 
 
+def test_adaptive_ucb_matches_its_transcription_under_rare_large_noise(x64):
+    agent = mlr.AdaptiveUCB()
+    twin = reference.AdaptiveUCB(3, 300, **constants_of(agent))
+    replay_beside(twin, agent, mlr.LinearBandit(dim=3, arms=4, noise=0.02, noise_kind="spikes"), 300)
+    assert twin.heavy_rounds >= 10
+
+
 def test_save_matches_its_transcription_through_every_layer(x64):
     agent = mlr.SAVE.paper(bonus=1e-4, ridge=0.5, layers=2, threshold=0.7)
     twin = reference.SAVE(3, 400, **constants_of(agent))
@@ -160,7 +167,7 @@ def test_it_learns_each_arms_variance_and_its_mean_under_skewed_noise(key):
     state = learn_all(agent, agent.init(key, mlr.BanditSpec(3, 3)), *log)
     np.testing.assert_allclose(agent.select(key, state, mlr.Arms(features)).scores, means, atol=0.01)
     variances = [agent.update(key, state, mlr.Arms(features), arm, 0.3)[1]["variance"] for arm in range(3)]
-    np.testing.assert_allclose(np.sqrt(variances), spreads, rtol=0.25)
+    np.testing.assert_allclose(np.sqrt(variances), spreads, atol=0.015)
 
 
 @pytest.mark.optimised

@@ -27,23 +27,26 @@ class AdaptiveUCB:
         self.caution = caution
         self.dim, self.rounds, self.radius, self.ridge = dim, rounds, radius, ridge
         self.samples, self.rewards, self.shares, self.surprises = [], [], [], []
-        self.shape, self.shock, self.censored = np.eye(dim + 1), 0, 0
+        self.shape, self.shock, self.censored, self.heavy_rounds = np.eye(dim + 1), 0, 0, 0
 
     @property
     def variance(self):
         return np.average(self.surprises, weights=self.shares) if self.shares else 0.0
 
+    @property
+    def noise(self):
+        return self.variance + 0.016**2 * 3 / (3 + sum(self.shares))
+
     def choose(self, features):
         fit, t = Fit(self.dim + 1, self.ridge, self.samples), len(self.samples) + 1
         mean, width = fit.mean(with_constant(features)), fit.width(with_constant(features))
-        noise = self.variance + 0.016**2 * 3 / (3 + sum(self.shares))
         shock = self.shock if any(abs(y) < 0.5 for y in self.rewards) else 0
         shock = max(shock, self.caution)
-        squared_error = noise * width**2 + ((self.ridge / 8 + 3 * shock / 4) * width**2) ** 2
+        squared_error = self.noise * width**2 + ((self.ridge / 8 + 3 * shock / 4) * width**2) ** 2
         trust = 0.014**2 * t / (0.014**2 * t + squared_error)
         centre, horizon = sum(self.rewards) / (t - 1 + 16), max(t, self.rounds)
         error = np.sqrt(trust * squared_error)
-        margin = np.maximum(error / 2, error - 1.5 * math.sqrt(noise / horizon))
+        margin = np.maximum(error / 2, error - 1.5 * math.sqrt(self.noise / horizon))
         scores = (
             0.5 + centre + trust * (mean - centre) + self.radius * math.sqrt(math.log(1 + horizon)) * margin
         )
@@ -60,10 +63,15 @@ class AdaptiveUCB:
         self.samples.append((with_constant(x), y, relative**-0.5))
         self.shares.append(relative / (relative + width**2))
         self.surprises.append((y - mean) ** 2 / (relative + width**2))
-        residual = self.shares[-1] ** 2 * abs(y - mean) if 0 < reward < 1 else 1
+        residual = (
+            2 * self.shares[-1] ** 2 * math.sqrt(1 - self.shares[-1]) * abs(y - mean) if 0 < reward < 1 else 1
+        )
         self.shock = max(0.99 * self.shock, residual / max(relative, 1))
         if 0 < reward < 1:
+            kurtosis = np.average(np.square(self.surprises), weights=self.shares) / self.variance**2
+            self.heavy_rounds += kurtosis > 10
             rate = 0.25 * self.shares[-1] / (1 + sum(self.shares) / 200)
+            rate *= self.variance / self.noise * min(1, 10 / kurtosis) ** 2
             pull = np.outer(self.shape @ z, self.shape @ z) / relative
             self.shape += rate * (self.surprises[-1] / self.variance - 1) * pull
 

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units
+from mlr_jax.agents.contextual.residuals import Residuals
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import flag, part, real
 from mlr_jax.core.environment import Scene
@@ -21,27 +22,15 @@ from mlr_jax.models.groups import count_heads, head_of, stack, with_head
 from mlr_jax.models.linear import Linear
 
 # Standard deviations are in units of the reward range.
-_FIRST_NOISE, _FIRST_NOISE_SAMPLES = 0.016, 3
-_RIDGE_BIAS, _SHOCK_SHARE, _SHOCK_DECAY = 0.125, 0.75, 0.99
-_FIRST_SPREAD, _CENTRE_SAMPLES = 0.014, 16
-_NEGLIGIBLE_GAP = 1.5
-_LEAST_SHAPE, _SHAPE_RATE, _SHAPE_HALF_LIFE = 0.03, 0.25, 200
-_MEMORY = 1e5  # a float32 mean of many more samples would stop moving
-
-
-class Tallies(NamedTuple):
-    samples: Array
-    evidence: Array  # n: how many samples' worth of noise the residuals have shown
-    variance: Array  # s^2: that of a sample of weight 1
-    centre: Array  # c: the mean reward so far
-    shock: Array  # b: the largest recent residual
-    interior: Array  # 1 once a reward was not at an end of its range
+_RIDGE_BIAS, _SHOCK_SHARE = 0.125, 0.75
+_FIRST_SPREAD, _NEGLIGIBLE_GAP = 0.014, 1.5
+_LEAST_SHAPE = 0.03
 
 
 class Pooled(NamedTuple):
     fit: Any
     shape: Float[Array, "heads dim+1 dim+1"] | None
-    tallies: Float[Array, "6"]  # one array, because every leaf adds to the cost of a call from Python
+    tallies: Float[Array, "7"]  # `Residuals` as one array, because each leaf adds to the cost of a call
 
 
 @register
@@ -71,19 +60,18 @@ class AdaptiveUCB(BoundedAgent):
         shape = None
         if self.heteroscedastic and spec.kind != "binary":
             shape = stack(jnp.eye(spec.dim + 1, dtype=float_dtype()), count_heads(spec))
-        return Pooled(fit, shape, jnp.zeros(len(Tallies._fields), float_dtype()))
+        return Pooled(fit, shape, jnp.zeros(len(Residuals._fields), float_dtype()))
 
     def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
-        spec, tallies = state.spec, Tallies(*state.learned.tallies)
+        spec, tallies = state.spec, Residuals(*state.learned.tallies)
         t = tallies.samples + 1
         mean, width = (part[:, 0] for part in self.model.predict(state.learned.fit, observation, spec.arms))
-        noise = tallies.variance + _FIRST_NOISE**2 / (1 + tallies.evidence / _FIRST_NOISE_SAMPLES)
         shock = jnp.maximum(self.caution, tallies.interior * tallies.shock)
         reach = _RIDGE_BIAS * self.ridge + _SHOCK_SHARE * shock
-        squared_error = noise * width**2 + (reach * width**2) ** 2  # (5)
+        squared_error = tallies.noise * width**2 + (reach * width**2) ** 2  # (5)
         trust = 1 / (1 + squared_error / (_FIRST_SPREAD**2 * t))  # (6)
         error, horizon = jnp.sqrt(trust * squared_error), jnp.maximum(t, spec.rounds)
-        margin = jnp.maximum(error / 2, error - _NEGLIGIBLE_GAP * jnp.sqrt(noise / horizon))
+        margin = jnp.maximum(error / 2, error - _NEGLIGIBLE_GAP * jnp.sqrt(tallies.noise / horizon))
         bonus = self.radius * jnp.sqrt(jnp.log1p(horizon)) * margin
         bounds = tallies.centre + trust * (mean - tallies.centre) + bonus  # (7)
         action, probs = masked_argmax(key, bounds, observation.available)
@@ -91,7 +79,7 @@ class AdaptiveUCB(BoundedAgent):
 
     def learn(self, key: Array, state: AgentState, sample: Sample, step: Array) -> tuple[Pooled, Info, Array]:
         spec, (fit, shapes, tallies), point = state.spec, state.learned, sample.point
-        old, units, (low, high) = Tallies(*tallies), range_units(spec), spec.reward_range
+        old, units, (low, high) = Residuals(*tallies), range_units(spec), spec.reward_range
         reward = units.to_target(sample.feedback)
         mean, width = (part[0] for part in self.model.predict_at(fit, point))
         # A mean beyond the range stands for the range's end, so a reward there does not contradict it.
@@ -109,24 +97,17 @@ class AdaptiveUCB(BoundedAgent):
 
         share = relative / (relative + width**2)
         surprise = (target - mean) ** 2 / (relative + width**2)
-        evidence = jnp.minimum(old.evidence + share, _MEMORY)
         # Such a reward may be a lottery's, however well it was predicted.
         extreme = top | bottom | (sample.feedback == 0)
-        shock = jnp.where(extreme, 1, share**2 * abs(target - mean)) / jnp.maximum(relative, 1)
-        new = Tallies(
-            old.samples + 1,
-            evidence,
-            old.variance + share / evidence * (surprise - old.variance),  # (2)
-            old.centre + (reward - old.centre) / jnp.minimum(old.samples + 1 + _CENTRE_SAMPLES, _MEMORY),
-            jnp.maximum(_SHOCK_DECAY * old.shock, shock),  # (4)
-            jnp.where(top | bottom, old.interior, 1),
+        shock = jnp.where(
+            extreme, 1, 2 * share**2 * width / jnp.sqrt(relative + width**2) * abs(target - mean)
         )
+        new = old.after(reward, surprise, share, shock / jnp.maximum(relative, 1), ~(top | bottom))
         if shapes is not None:
             # Two-valued rewards vary most at the hard cases, which a rough model must not weight down.
             adapts = kept & ~extreme & (new.variance > 0)
-            rate = _SHAPE_RATE * share / (1 + evidence / _SHAPE_HALF_LIFE)
-            change = projection, form, rate * (surprise / new.variance - 1) / relative  # (3)
-            shape = noise_shape.stretch(shape, *choose(adapts, change, (0, 0, 0)))
+            rate = share * new.shape_rate() * (surprise / new.variance - 1) / relative  # (3)
+            shape = noise_shape.stretch(shape, *choose(adapts, (projection, form, rate), (0, 0, 0)))
             shapes = with_head(shapes, point.arm, shape)
         info = {"weight": jnp.where(kept, weight, 0), "variance": units.scale**2 * old.variance * relative}
         return Pooled(fit, shapes, jnp.where(kept, jnp.stack(new), tallies)), info, code
