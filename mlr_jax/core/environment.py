@@ -7,9 +7,12 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from mlr_jax.core.config import Config
+from mlr_jax.core.numerics import epsilon
 from mlr_jax.core.specs import Spec
 
 Metrics = dict[str, Array]
+
+_ROUNDINGS = 8
 
 
 class Scene(struct.PyTreeNode):
@@ -31,7 +34,8 @@ class Scene(struct.PyTreeNode):
         """Whether every available arm's true mean is under its bound, if the means are known."""
         if self.means is None:
             return {}
-        broken = self.means > bounds
+        # A finite class's bound can be the true mean itself, computed in another order.
+        broken = self.means - _ROUNDINGS * epsilon() * abs(self.means) > bounds
         if self.observation.available is not None:
             broken &= self.observation.available
         return {"mean_bound_held": ~broken.any()}

@@ -233,3 +233,10 @@ def test_with_no_noise_it_stays_finite_and_stops_losing():
 def test_it_needs_a_finite_range(name, key):
     with pytest.raises(mlr.InputError, match=f"{name} needs a finite reward_range"):
         mlr.parse(name)[0].init(key, mlr.BanditSpec(2, 2, reward_range=(0, np.inf)))
+
+
+def test_a_bound_that_is_the_mean_up_to_rounding_holds():
+    means = jnp.array([0.3, -0.7])
+    scene = mlr.Scene(mlr.Arms(np.eye(2)), means)
+    assert scene.audit_upper_bounds(np.nextafter(means, np.float32(-1)))["mean_bound_held"]
+    assert not scene.audit_upper_bounds(means - 1e-5)["mean_bound_held"]
