@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/.has-core
 	$(BIN)/mlr-jax run --env 'LinearBandit(noise=0.025, fixed_arms=True)' \
-		--agent 'UCBMLR()' --agent 'LinUCB(bonus=[0.5, 1.0])' --agent 'LinTS()' \
+		--agent 'AdaptiveUCB()' --agent 'UCBMLR()' --agent 'LinUCB(bonus=[0.5, 1.0])' --agent 'LinTS()' \
 		--rounds 10000 --seeds 256 --out results/demo-$$(date +%Y%m%d-%H%M%S)
 
 test: .venv/.has-test

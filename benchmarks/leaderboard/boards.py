@@ -122,7 +122,7 @@ def _gaussian(row: Array, x: Array, reward: Array) -> Array:
 def _finite(data: Path | None) -> Board:
     env = mlr.FunctionBandit(_nearest_cosine, 5, 8, (0.25, 0.75), _FINITE_NOISE, "gaussian")
     model = mlr.Finite(_DIRECTIONS, _cosine)
-    agents = mlr.DistUCB(model, _gaussian), mlr.AdaptiveUCB(model), mlr.UCBMLR(model), mlr.SquareCB(model)
+    agents = mlr.AdaptiveUCB(model), mlr.DistUCB(model, _gaussian), mlr.UCBMLR(model), mlr.SquareCB(model)
     return Board("finite", "One of 32 known functions", {"cosine": env}, 2000, 128, 32, _enter(*agents))
 
 

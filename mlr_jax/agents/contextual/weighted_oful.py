@@ -53,10 +53,8 @@ class KnownVarianceUCB(BoundedAgent):
                 "WeightedOFUL must be told the true variances, which a table does not know; in your own loop "
                 "pass Arms(features, variances=...), or use AdaptiveUCB, which learns them"
             )
-        units, width = (
-            self.units(state.spec),
-            self.model.predict_at(state.learned, sample.point).width,
-        )
+        units = self.units(state.spec)
+        width = self.model.predict_at(state.learned, sample.point).width
         noise = jnp.maximum(jnp.sqrt(sample.variance) / units.scale, self.least_noise(state.spec, width[0]))
         weight, target = sample.weight / noise, units.to_target(sample.feedback)
         fit, code = self.model.update(state.learned, sample.point, target, weight, jnp.int32(0), step)
