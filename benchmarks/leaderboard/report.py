@@ -89,7 +89,7 @@ def _plot(board: Board, reference: Standing, defaults: list[Standing], tuned: di
     )
     axis.set_yticks(list(rows.values()), list(rows))
     axis.set(ylim=(len(rows) - 0.5, -0.5), title=board.title.replace("`", ""))
-    axis.set_xlabel(f"regret over the default {reference.name}'s (paired 95% interval)")
+    figure.supxlabel(f"regret over the default {reference.name}'s (paired 95% interval)", fontsize="medium")
     axis.grid(alpha=0.3)
     axis.legend(loc="upper right")
     return figure
