@@ -6,7 +6,7 @@ import chex
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
-from mlr_jax.kernels.draws import random_bits, uniform
+from mlr_jax.kernels.draws import cumulative, pick, random_bits, uniform
 
 # Scores this many roundings apart are tied. Otherwise rounding, which differs between devices and
 # batch sizes, would choose among arms that are equal in exact arithmetic.
@@ -50,9 +50,7 @@ def inverse_gap_weights(scores: Float[Array, "arms"], gamma: Array, available: A
 
 def draw_arm(key: Array, probs: Float[Array, "arms"]) -> Int32[Array, ""]:
     """An arm with these chances, or -1 if they are all 0."""
-    totals = jnp.cumsum(probs)
-    reached = (probs > 0) & (totals >= uniform(key, ()) * totals[-1])
-    return jnp.where(reached.any(), jnp.argmax(reached).astype(jnp.int32), -1)
+    return jnp.where(probs.sum() > 0, pick(cumulative(probs), uniform(key, ())), -1)
 
 
 def next_in_slate(
