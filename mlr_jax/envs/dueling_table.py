@@ -23,7 +23,7 @@ class DuelingTable(TableSource):
     Rows are drawn with replacement, and encoded as in `TableBandit`. Regret is in the column's own units.
 
     Args:
-        path: A delimited text file with a header.
+        path: A file, a data frame or an array.
         label: The column of numbers that is the utility. Higher is better.
         arms: Rows in each round.
         scale: The first row wins with chance link(scale x its lead in utility).

@@ -1,9 +1,6 @@
 """A labelled table as a contextual bandit."""
 
-import jax
-import jax.numpy as jnp
-from flax import struct
-from jaxtyping import Array, Int32
+from jaxtyping import Array
 
 from mlr_jax.core.config import flag
 from mlr_jax.core.environment import Metrics, Scene
@@ -13,12 +10,7 @@ from mlr_jax.core.observations import Context
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.envs.table_source import TableSource
-
-
-class Deck(struct.PyTreeNode):
-    """A Fisher-Yates shuffle in progress, which deals one row a round."""
-
-    order: Int32[Array, "rows"]
+from mlr_jax.kernels.shuffles import Shuffle, shuffle
 
 
 @register
@@ -29,10 +21,13 @@ class TableBandit(TableSource):
     ends with a constant 1. Regret counts the mistakes.
 
     Args:
-        path: A delimited text file with a header, in UTF-8, gzipped if its name ends in .gz.
-        label: The column that holds the class.
+        path: Delimited UTF-8 text, gzipped if its name ends in .gz; a .parquet or .npy file; or a data
+            frame or 2-D array.
+        label: The column that holds the class, by name or position, or an array of the classes.
         ignore: Columns to leave out.
         categorical: Columns to treat as categories although they hold numbers.
+        numeric: Columns to keep as numbers although they look like identifiers.
+        header: Whether a text file names its columns. Unnamed ones are 0, 1, 2 and so on.
         match_case: Whether "Yes" and "yes" differ. By default a column with both is refused.
         decimal: The decimal mark, "." or ",". By default it is read from each column, or refused if unclear.
         repeat: Whether a run may outlast the rows, which are then shuffled and dealt again.
@@ -55,17 +50,16 @@ class TableBandit(TableSource):
             feature_norm=self.feature_norm,
         )
 
-    def init(self, key: Array, spec: BanditSpec) -> Deck:
-        return Deck(jnp.arange(self.rows, dtype=jnp.int32))
+    def init(self, key: Array, spec: BanditSpec) -> Shuffle:
+        return shuffle(key, self.rows)
 
-    def observe(self, key: Array, state: Deck, step: Array) -> Scene:
-        dealt = step % self.rows
-        drawn = jax.random.randint(key, (), dealt, self.rows, jnp.int32)
-        swap = jnp.stack([drawn, dealt])
-        rows = state.order[swap]
-        return Scene(Context(as_float(self.contexts[rows[0]])), private=(swap, rows))
+    def observe(self, key: Array, state: Shuffle, step: Array) -> Scene:
+        row, move = state.deal(key, step)
+        return Scene(Context(as_float(self.contexts[row])), private=(row, move))
 
-    def respond(self, key: Array, state: Deck, scene: Scene, action: Array) -> tuple[Deck, Array, Metrics]:
-        swap, rows = scene.private
-        reward = as_float(action == self.answers[rows[0]])
-        return Deck(state.order.at[swap].set(rows[::-1])), reward, {"regret": 1 - reward}
+    def respond(
+        self, key: Array, state: Shuffle, scene: Scene, action: Array
+    ) -> tuple[Shuffle, Array, Metrics]:
+        row, move = scene.private
+        reward = as_float(action == self.answers[row])
+        return state.after(move), reward, {"regret": 1 - reward}

@@ -1,74 +1,98 @@
-"""Reading a delimited text file into cells of text."""
+"""From a file, a data frame or an array to a frame of numbers and trimmed text."""
 
 import csv
-import gzip
-import itertools
 import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mlr_jax.core.errors import InputError
-
-_SEPARATORS = ",;\t|"
-_HEADER_SEARCH_LINES = 100
+from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
+from mlr_jax.envs.table_cells import tidy_text
+from mlr_jax.envs.table_text import read_text
 
 
 class Cells(NamedTuple):
-    """Trimmed text without empty rows or columns. The index is the row's number in the file."""
+    """A table without empty rows or columns. The index is the row in a text file, or the position."""
 
     frame: pd.DataFrame
+    label: str
     separator: str
 
 
-def same_name(first: str, second: str) -> bool:
-    return first.strip().casefold() == second.strip().casefold()
-
-
-def read_cells(path: str, label: str) -> Cells:
-    """Read the table whose header is the first line that names the `label` column."""
-    file = Path(path).expanduser()
-    opener = gzip.open if file.suffix.lower() == ".gz" else open
+def read_cells(source: Any, label: Any, header: bool) -> Cells:
+    """`label` is a column's name, its position, or the labels themselves."""
     try:
-        with opener(file, "rt", encoding="utf-8-sig", newline="") as text:
-            lines = text.readlines()
-        skipped, separator = _find_header(lines[:_HEADER_SEARCH_LINES], label)
-        rows = list(csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True))
-    except UnicodeDecodeError:
+        frame, separator = (
+            _read_file(source, label, header) if isinstance(source, str) else (_typed(source), ",")
+        )
+    except InputError:
+        raise
+    except UnicodeError:
         raise InputError("this is not UTF-8 text; save the table as UTF-8 CSV") from None
-    except (OSError, EOFError, zlib.error, csv.Error) as error:
+    except (OSError, EOFError, zlib.error, csv.Error, ValueError, pa.ArrowException) as error:
         raise InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}") from None
 
-    numbers = range(skipped + 1, skipped + 1 + len(rows))
-    frame = pd.DataFrame(dict(enumerate(itertools.zip_longest(*rows, fillvalue=""))), index=numbers)
-    frame = frame.apply(lambda column: column.str.strip().str.normalize("NFKC"))
-    filled = frame != ""
-    columns = int(filled.iloc[0].to_numpy().nonzero()[0][-1]) + 1
-    lengths = pd.Series(list(map(len, rows)), frame.index)
-    ragged = filled.any(axis=1) & ((lengths < columns) | filled.iloc[:, columns:].any(axis=1))
-    if ragged.any():
-        row = ragged.idxmax()
-        raise InputError(f"row {row} has {lengths[row]} cells, but the header has {columns}")
-    frame = frame.loc[filled.any(axis=1), filled.any(axis=0)]
-    header = frame.iloc[0]
-    # Joined files repeat their header.
-    frame = frame[(frame != header).any(axis=1)]
-    return Cells(frame.set_axis(header.tolist(), axis=1), separator)
+    if isinstance(label, int):
+        if str(label) not in frame.columns and not -frame.shape[1] <= label < frame.shape[1]:
+            raise InputError(f"there is no column {label}; the table has {frame.shape[1]}")
+        label = str(label) if str(label) in frame.columns else frame.columns[label]
+    elif not isinstance(label, str):
+        if len(label) != len(frame):
+            raise InputError(f"there are {len(label):,} labels for {len(frame):,} rows")
+        if isinstance(label, pd.Series) and not label.index.equals(getattr(source, "index", label.index)):
+            raise InputError(
+                "the labels' index is not the frame's; pass label.to_numpy() to match by position"
+            )
+        labels = _typed(pd.DataFrame({"label": np.asarray(label)})).set_axis(frame.index)
+        frame, label = pd.concat([frame, labels.set_axis(["(label)"], axis=1)], axis=1), "(label)"
+
+    filled = [_is_filled(column) for _, column in frame.items()]
+    rows = np.logical_or.reduce(filled, initial=False)
+    columns = [bool(name) or own.any() for name, own in zip(frame.columns, filled, strict=True)]
+    return Cells((frame if rows.all() else frame[rows]).loc[:, columns], label, separator)
 
 
-def _find_header(lines: list[str], label: str) -> tuple[int, str]:
-    widest: list[str] = []
-    for number, line in enumerate(lines):
-        splits = {
-            separator: next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            for separator in _SEPARATORS
-        }
-        for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
-            names = [cell.strip() for cell in cells if cell.strip()]
-            if len(names) > 1 and any(same_name(name, label) for name in names):
-                return number, separator
-            widest = max(widest, names, key=len)
-    if len(widest) < 2:
-        raise InputError("found no header with columns separated by commas, semicolons, tabs or bars")
-    raise InputError(f"no label column {label!r}; the columns are {', '.join(map(repr, widest[:30]))}")
+def _is_filled(column: pd.Series) -> np.ndarray:
+    return (column.notna() if pd.api.types.is_numeric_dtype(column) else column != "").to_numpy(bool)
+
+
+def _read_file(path: str, label: Any, header: bool) -> tuple[pd.DataFrame, str]:
+    file = Path(path).expanduser()
+    kind = file.suffix.lower()
+    if kind in (".parquet", ".pq"):
+        with pq.ParquetFile(file) as stored:
+            _refuse_large(stored.metadata.num_rows, stored.metadata.num_columns)
+            return _typed(stored.read().to_pandas()), ","
+    if kind == ".npy":
+        return _typed(np.load(file, mmap_mode="r", allow_pickle=False)), ","
+    if kind in (".xlsx", ".xls", ".ods", ".zip", ".npz", ".pkl", ".json"):
+        raise InputError(f"a {kind} file is not read; save the table as CSV or Parquet")
+    if header and not isinstance(label, str):
+        raise InputError("give the label column's name, or pass header=False if the file names no columns")
+    frame, separator = read_text(file, label if header else None)
+    if not header:
+        frame = frame.loc[:, [_is_filled(column).any() for _, column in frame.items()]]
+    return frame, separator
+
+
+def _typed(table: Any) -> pd.DataFrame:
+    """Columns of numbers stay so, and all others become the text that a file would hold."""
+    if not isinstance(table, pd.DataFrame):
+        table = np.asarray(table)
+        if table.ndim != 2 and not (table.ndim == 1 and table.dtype.names):
+            raise InputError(f"a table needs rows and columns, but this array has shape {table.shape}")
+    _refuse_large(len(table), table.shape[-1] if table.ndim == 2 else 1)
+    frame = pd.DataFrame(table, copy=False).reset_index(drop=True).infer_objects()
+    columns = [column if column.dtype.kind in "iuf" else tidy_text(column) for _, column in frame.items()]
+    if not columns:
+        raise InputError("the table has no columns")
+    return pd.concat(columns, axis=1).set_axis([str(name).strip() for name in frame.columns], axis=1)
+
+
+def _refuse_large(rows: int, columns: int) -> None:
+    refuse_above(MAX_STATE_BYTES, 4 * rows * columns, f"{rows:,} rows of {columns:,} columns", "use fewer")

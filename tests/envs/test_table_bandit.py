@@ -1,6 +1,9 @@
 import gzip
+import io
 
+import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import mlr_jax as mlr
@@ -41,6 +44,12 @@ def test_numbers_are_standardised_and_categories_one_hot(table):
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.upper(),
+        CLEAN.replace(",", ", ").replace("red", '"red, dark"').replace("blue", '"blue"'),
+        CLEAN.replace("cat\n", "cat,\n"),
+        CLEAN.replace("kind", "kind,"),
+        CLEAN.replace("\n", "\n  \n"),
+        CLEAN.replace(".5", ',5"').replace("\n", '\n"')[:-1],
+        "".join(",".join(line.split(",")[::-1][:1] + line.split(",")[:2]) + "\n" for line in CLEAN.split()),
         CLEAN.replace("red,cat", "red,\uff43at", 1),
         "".join(
             f"{index},{line}\n" for index, line in zip(["Unnamed: 0", *"0123"], CLEAN.split(), strict=True)
@@ -90,12 +99,82 @@ def test_a_gzipped_file_gives_the_clean_table(table, tmp_path):
         ("a,kind\n1,0.5\n2,0.7\n", "looks continuous"),
         ("id,kind\n" + "".join(f"row{at},{at % 2}\n" for at in range(50)), "identifiers.*ignore="),
         (CLEAN.encode("utf-16"), "not UTF-8"),
+        ((CLEAN + "1,red,cat\n" * 5000 + "1,r\xf8d,cat\n").encode("latin-1"), "not UTF-8"),
+        ("Title\n\n" + CLEAN + "\n1,red\n", "row 9 has 2 cells"),
+        ("n,kind\n" + "".join(f"{at},{at % 2}\n" for at in range(50)), "'n' has a different whole.*numeric="),
+        ("userId,kind\n907,a\n15,b\n", "looks like identifiers"),
+        ("n,kind\n" + "".join(f"{at % 2},{at}\n" for at in range(50)), "continuous or like identifiers"),
     ],
     ids=lambda value: repr(value)[-25:],
 )
 def test_bad_or_ambiguous_tables_are_named(table, text, message):
     with pytest.raises(mlr.InputError, match=message):
         table(text)
+
+
+@pytest.mark.parametrize(
+    "text", [CLEAN, CLEAN.replace("blue", "").replace("2.5", "").replace("cat", "3")], ids=repr
+)
+def test_every_kind_of_source_gives_the_table_of_the_text_file(text, table, tmp_path):
+    text = text.replace("dog", "1").replace("bird", "2") if ",3\n" in text else text
+    clean, frame = table(text), pd.read_csv(io.StringIO(text))
+    frame.set_axis([9, 7, 5, 3]).to_parquet(tmp_path / "table.parquet")
+    frame.to_csv(tmp_path / "table.tsv.gz", sep="\t", na_rep="NULL")
+    frame.to_csv(tmp_path / "bare.data", sep=";", decimal=",", header=False, index=False)
+    np.save(tmp_path / "table.npy", frame.to_numpy(str))
+    for env in (
+        mlr.TableBandit(frame, "Kind"),
+        mlr.TableBandit(frame.convert_dtypes().astype({"colour": "category"}), -1),
+        mlr.TableBandit(frame.drop(columns="kind"), frame.kind).replace(repeat=True),
+        mlr.TableBandit(frame.to_numpy(), 2),
+        mlr.TableBandit(frame.to_numpy()[:, :2], list(frame.kind)),
+        mlr.TableBandit(tmp_path / "table.parquet", "kind"),
+        mlr.TableBandit(tmp_path / "table.tsv.gz", "kind"),
+        mlr.TableBandit(tmp_path / "bare.data", -1, header=False),
+        mlr.TableBandit(tmp_path / "table.npy", -1),
+    ):
+        np.testing.assert_array_equal(env.contexts, clean.contexts)
+        assert (env.answers.tolist(), env.classes) == (clean.answers.tolist(), clean.classes)
+
+
+FRAME = pd.DataFrame({"x": [0.5, 1.5, 2.5], "y": [0, 1, 0]})
+
+
+@pytest.mark.parametrize(
+    ("source", "label", "message"),
+    [
+        (FRAME, "z", "no label column 'z'; the columns are 'x', 'y'"),
+        (FRAME, 2, "no column 2"),
+        (FRAME, "x", "looks continuous"),
+        (FRAME, [0, 1], "2 labels for 3 rows"),
+        (FRAME[["x"]], FRAME.y[::-1], "index is not the frame's"),
+        (FRAME.assign(y=[0, 1, np.nan]), "y", "missing: row 2"),
+        (FRAME.assign(x=[0, np.inf, 1]), "y", "row 1 has 'inf'"),
+        (np.zeros(3), 0, "2-D array"),
+        (np.broadcast_to(0.0, (10**6, 10**4)), 0, "above the limit"),
+        ("table.csv", -1, "header=False"),
+        ("table.xlsx", "y", "save the table as CSV"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_frames_and_arrays_are_named(source, label, message):
+    with pytest.raises(mlr.InputError, match=message):
+        mlr.TableBandit(source, label)
+
+
+def test_a_pickle_is_not_loaded(tmp_path):
+    np.save(tmp_path / "table.npy", FRAME.to_numpy(object))
+    with pytest.raises(mlr.InputError, match="cannot read the file"):
+        mlr.TableBandit(tmp_path / "table.npy", 1)
+
+
+def test_a_long_sorted_table_takes_no_memory_for_each_seed(key):
+    labels = np.arange(100_000) >= 50_000
+    env = mlr.TableBandit(labels[:, None] * 0.5, labels)
+    assert sum(leaf.size for leaf in jax.tree.leaves(env.init(key, env.spec(10)))) < 100
+    (trial,) = sweep(mlr.LinUCB(), env, rounds=200, seeds=8, actions=True)
+    assert trial.probes["action"].mean() == pytest.approx(0.5, abs=0.05)
+    assert final_regret(trial).max() < 10
 
 
 def test_a_missing_file_is_named(tmp_path):
@@ -107,6 +186,8 @@ def test_options_settle_what_is_ambiguous(table):
     assert table(CLEAN.replace("dog", "Cat"), match_case=False).classes == ("bird", "cat")
     assert table(CLEAN.replace("dog", "Cat"), match_case=True).classes == ("bird", "Cat", "cat")
     assert table("a;kind\n1,200;x\n950;y\n", decimal=",").contexts[:, 0].tolist() == [-1, 1]
+    assert table("id,kind\n9,a\n1,b\n", numeric="id").contexts[:, 0].tolist() == [1, -1]
+    assert table("paid,kind\n9,a\n1,b\n").contexts.shape == (2, 2)
     assert table(CLEAN, ignore="colour").contexts.shape == (4, 2)
     assert table(CLEAN, categorical=("size",)).contexts.shape == (4, 8)
 
