@@ -12,6 +12,8 @@ from benchmarks import (
     episodic_regret,
     episodic_speed,
     figures,
+    kills,
+    large_sweeps,
     llmfao,
     model_speed,
     oracle_error,
@@ -25,7 +27,7 @@ from benchmarks.leaderboard.contest import TUNING_SEED, play_board
 from benchmarks.leaderboard.report import report
 from benchmarks.tables import print_machine
 from mlr_jax import InputError
-from mlr_jax.sweep.rounds import MAX_SEED
+from mlr_jax.sweep.keys import MAX_SEED
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -178,6 +180,22 @@ def adaptive_speed_command(quick: Quick = False) -> None:
     """The time of AdaptiveUCB and AdaptiveVTR over that of LinUCB and UCRL-VTR."""
     print_machine()
     adaptive.speed(quick)
+
+
+@app.command("kills")
+def kills_command(quick: Quick = False, seed: Seed = 0) -> None:
+    """Sweeps that are killed at random moments, against unbroken ones."""
+    kills.kill_and_resume(quick, seed)
+
+
+@app.command("large")
+def large_command(quick: Quick = False) -> None:
+    """The memory and accuracy of large sweeps, the cost of checkpoints, and the loading of large tables."""
+    print_machine()
+    large_sweeps.overhead(quick)
+    if not quick:
+        large_sweeps.tables()
+        large_sweeps.memory_and_accuracy()
 
 
 @app.command("leaderboard")

@@ -32,7 +32,7 @@ from mlr_jax.core.agent import Agent, AgentState
 from mlr_jax.core.config import choice, flag, function, part, real, size, static
 from mlr_jax.core.environment import Environment, Scene
 from mlr_jax.core.episodes import Episode, Policy
-from mlr_jax.core.errors import FailedSeedsWarning, InputError, StepError
+from mlr_jax.core.errors import CheckpointWarning, FailedSeedsWarning, InputError, StepError
 from mlr_jax.core.expressions import grid, parse, to_expression
 from mlr_jax.core.grids import Box
 from mlr_jax.core.mdp_spec import MDPSpec
@@ -57,7 +57,9 @@ from mlr_jax.envs.linear_bandit import LinearBandit
 from mlr_jax.envs.nonlinear_bandit import NonlinearBandit
 from mlr_jax.envs.table_bandit import TableBandit
 from mlr_jax.envs.utility_bandits import BinaryBandit, DuelingBandit, RankingBandit
-from mlr_jax.experiment import run
+from mlr_jax.experiments.files import read_experiments
+from mlr_jax.experiments.replay import replay
+from mlr_jax.experiments.run import run
 from mlr_jax.models.dimensions import effective_dimension, eluder_dimension
 from mlr_jax.models.features import FeatureModel
 from mlr_jax.models.finite import Finite
@@ -71,7 +73,9 @@ from mlr_jax.report.result import Result
 from mlr_jax.report.storage import load
 from mlr_jax.rlhf.reward_model import RewardModel
 from mlr_jax.rlhf.rewards import Rewards
-from mlr_jax.sweep.rounds import Round, replay
+from mlr_jax.sweep.problem import Log
+from mlr_jax.sweep.rounds import Round
+from mlr_jax.sweep.states import load_state, save_state
 from mlr_jax.sweep.trial import Trial
 from mlr_jax.transitions.linear import Tabular
 from mlr_jax.transitions.softmax import Softmax
@@ -107,6 +111,7 @@ __all__ = [
     "BanditSpec",
     "BinaryBandit",
     "Box",
+    "CheckpointWarning",
     "CoLSTIM",
     "Code",
     "Complexity",
@@ -137,6 +142,7 @@ __all__ = [
     "LinUCB",
     "Linear",
     "LinearBandit",
+    "Log",
     "MDPSpec",
     "MaxInP",
     "Model",
@@ -182,12 +188,15 @@ __all__ = [
     "grid",
     "kernels",
     "load",
+    "load_state",
     "parse",
     "part",
+    "read_experiments",
     "real",
     "register",
     "replay",
     "run",
+    "save_state",
     "size",
     "static",
     "to_expression",

@@ -18,6 +18,7 @@ _XLA_FLAGS = "--xla_cpu_parallel_codegen_split_count=1"
 if jax.__version_info__ < (0, 11):
     _XLA_FLAGS += " --xla_cpu_use_fusion_emitters=false"
 os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
+os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # keeps the command out of the home folder
 gc.set_threshold(200_000)  # tracing makes many objects and few cycles
 
 

@@ -42,3 +42,14 @@ def river_kernels(env):
 
 def constants_of(agent):
     return {name: value for name, value in vars(agent).items() if type(value) in (int, float, str)}
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_same_results(actual, expected):
+    """Everything but the times is equal, bit for bit."""
+    for got, wanted in zip(actual, expected, strict=True):
+        times = {"compile_seconds": 0, "run_seconds": 0}
+        assert_same_tree(vars(got) | times, vars(wanted) | times)

@@ -11,3 +11,7 @@ class StepError(ValueError):
 
 class FailedSeedsWarning(RuntimeWarning):
     """Some seeds of a sweep refused a step, so averages leave them out."""
+
+
+class CheckpointWarning(RuntimeWarning):
+    """A sweep resumes, but a part of what it had stored cannot be used or checked."""

@@ -23,7 +23,7 @@ def grid(base: Any, **values: Iterable[Any]) -> list[Any]:
     """
     if isinstance(base, type):
         raise InputError(f"grid needs an instance; call the class, as in {base.__name__}()")
-    _check_names(name_of(base), values, [field.name for field in arguments_of(base)])
+    check_names(name_of(base), values, [field.name for field in arguments_of(base)])
     for name, options in values.items():
         if isinstance(options, str) or not isinstance(options, Iterable):
             raise InputError(f"grid needs a list of values for {name}, got {options!r}")
@@ -112,7 +112,7 @@ def _construct(call: ast.Call) -> list[Any]:
     keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
     if len(keywords) < len(call.keywords):
         raise InputError(f"{name}: an argument is given twice")
-    _check_names(name, keywords, [field.name for field in arguments_of(CLASSES[name])])
+    check_names(name, keywords, [field.name for field in arguments_of(CLASSES[name])])
     try:
         nodes = signature.bind(*call.args, **keywords).arguments
     except TypeError as error:
@@ -130,7 +130,7 @@ def _product(options: list[list[Any]]) -> Iterable[tuple[Any, ...]]:
     return itertools.product(*options)
 
 
-def _check_names(owner: str, names: Iterable[str], known: Collection[str]) -> None:
+def check_names(owner: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             takes = ", ".join(known) or "none"

@@ -9,7 +9,6 @@ from mlr_jax.core.errors import InputError
 
 GIB = 2**30
 MAX_STATE_BYTES = 2 * GIB
-MAX_RESULT_BYTES = 4 * GIB
 
 
 def count_bytes(tree: Any) -> int:
@@ -20,8 +19,12 @@ def count_bytes(tree: Any) -> int:
 def refuse_above(limit: int, needed: int, what: str, remedy: str) -> None:
     if needed > limit:
         raise InputError(
-            f"{what} would take {needed / GIB:,.1f} GiB, above the limit of {limit / GIB:g}; {remedy}"
+            f"{what} would take {_in_gib(needed)}, above the limit of {_in_gib(limit)}; {remedy}"
         )
+
+
+def _in_gib(size: int) -> str:
+    return f"{size / GIB:,.0f} GiB" if size >= 100 * GIB else f"{size / GIB:.3g} GiB"
 
 
 def refuse_large_state(owner: str, state: Any) -> None:

@@ -6,16 +6,20 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from mlr_jax.core.errors import InputError
+from mlr_jax.report.comparison import with_metric
 from mlr_jax.report.intervals import mean_and_half_width
 from mlr_jax.sweep.trial import Trial
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 # An agent this many times worse than the median one would flatten all the others on a linear axis.
 _LOG_AXIS_RATIO = 10
+_MAX_POINTS = 2000
+_VALUES_AT_ONCE = 2**22
 
 
 class _NotebookFigure(Figure):
@@ -28,9 +32,7 @@ class _NotebookFigure(Figure):
 
 
 def plot_curves(trials: Sequence[Trial], metric: str, ax: Any = None) -> Figure:
-    shown = [trial for trial in trials if metric in trial.metrics]
-    if not shown:
-        raise InputError(f"no metric is named {metric!r}; there are {', '.join(trials[0].metrics)}")
+    shown = with_metric(trials, metric)
     envs = list(dict.fromkeys(trial.env for trial in shown))
     if ax is not None and len(envs) > 1:
         raise InputError(f"one axis cannot show {len(envs)} environments; leave out ax")
@@ -48,15 +50,23 @@ def plot_curves(trials: Sequence[Trial], metric: str, ax: Any = None) -> Figure:
     return figure
 
 
+def _curve(trial: Trial, metric: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rounds, means and half-widths, worked out in blocks so that a large sweep is never copied whole."""
+    records = trial.recorded.size
+    shown = np.linspace(0, records - 1, min(records, _MAX_POINTS)).round().astype(int)
+    blocks = np.array_split(shown, math.ceil(shown.size * trial.status.size / _VALUES_AT_ONCE))
+    parts = [mean_and_half_width(trial.metrics[metric][np.ix_(~trial.failed, block)]) for block in blocks]
+    mean, half_width = map(np.concatenate, zip(*parts, strict=True))
+    return trial.recorded[shown], mean, half_width
+
+
 def _draw_panel(panel: Any, trials: Sequence[Trial], metric: str) -> None:
     lines, labels, finals = [], [], []
     for at, trial in enumerate(trials):
-        mean, half_width = mean_and_half_width(trial.metrics[metric][~trial.failed])
+        rounds, mean, half_width = _curve(trial, metric)
         colour, style = colormaps["tab10"](at % 10), _LINE_STYLES[at // 10 % len(_LINE_STYLES)]
-        lines += panel.plot(trial.recorded, mean, color=colour, linestyle=style)
-        panel.fill_between(
-            trial.recorded, mean - half_width, mean + half_width, color=colour, alpha=0.2, lw=0
-        )
+        lines += panel.plot(rounds, mean, color=colour, linestyle=style)
+        panel.fill_between(rounds, mean - half_width, mean + half_width, color=colour, alpha=0.2, lw=0)
         failures = f" [{trial.failed.sum()} failed seeds left out]" if trial.failed.any() else ""
         labels.append(textwrap.fill(trial.agent + failures, 90))
         finals.append(mean[-1])

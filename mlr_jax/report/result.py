@@ -3,13 +3,17 @@
 import dataclasses
 import warnings
 from collections.abc import Iterator
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
-from mlr_jax.core.errors import FailedSeedsWarning
+from mlr_jax.core.errors import FailedSeedsWarning, InputError
+from mlr_jax.core.files import written_whole
+from mlr_jax.report.comparison import paired_differences
 from mlr_jax.report.intervals import mean_and_half_width
 from mlr_jax.sweep.trial import Trial
 
@@ -18,15 +22,26 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+FEEDBACK_OPTIONS = ("batch", "delay", "warm_start")
+
+
+def origin() -> dict[str, Any]:
+    """The library versions and the kind of device that are in use."""
+    versions = {name: version(name) for name in ("mlr-jax", "jax", "jaxlib", "flax", "optax", "numpy")}
+    return {"versions": versions, "device": jax.local_devices()[0].device_kind}
+
+
 @dataclasses.dataclass(frozen=True)
 class Result:
     """A sequence of `Trial`s, one for each environment and agent, with the agents varying fastest.
 
-    `experiment` describes what was run, with every argument spelled out and a hash of its data.
+    `experiment` describes what was run, with every argument spelled out and a hash of its data. `origins`
+    has the library `versions` and the `device`; there are several if they changed along the way.
     """
 
     trials: tuple[Trial, ...]
     experiment: dict[str, Any]
+    origins: tuple[dict[str, Any], ...] = dataclasses.field(default_factory=lambda: (origin(),))
 
     def __len__(self) -> int:
         return len(self.trials)
@@ -46,6 +61,7 @@ class Result:
         for trial in self.trials:
             row: dict[str, Any] = {"agent": trial.agent, "env": trial.env}
             row |= {"rounds": int(trial.recorded[-1]), "seeds": trial.status.size}
+            row |= {name: self.experiment[name] for name in FEEDBACK_OPTIONS if name in self.experiment}
             for name, values in trial.metrics.items():
                 row[name], row[f"{name}_ci95"] = map(float, mean_and_half_width(values[~trial.failed, -1]))
             row["failed_seeds"] = int(trial.failed.sum())
@@ -60,6 +76,22 @@ class Result:
         import pandas as pd
 
         return pd.DataFrame(self.summary_rows())
+
+    def compare(self, against: int | str = 0, metric: str = "regret") -> "pd.DataFrame":
+        """Each agent's final metric less that of a reference agent, seed by seed, in each environment.
+
+        `against` is the reference's position among the agents, or its expression. A row has the mean
+        `difference`, the half-width of its 95% interval, and the `paired_seeds` in which neither failed.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(paired_differences(self.trials, against, metric))
+
+    def to_latex(self, against: int | str = 0, metric: str = "regret") -> str:
+        """A `tabular` of the final metric and the differences of `compare`. It needs booktabs."""
+        from mlr_jax.report.tables import latex_table
+
+        return latex_table(self, against, metric)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each trial, seed and record. Failed seeds are kept, and marked in `failed`."""
@@ -80,8 +112,11 @@ class Result:
 
         figure = plot_curves(self.trials, metric, ax)
         if path is not None:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(path, dpi=150)
+            kind = Path(path).suffix[1:].lower()
+            if kind not in figure.canvas.get_supported_filetypes():
+                raise InputError(f"cannot save a plot as {path}; end the name in .png, .pdf or .svg")
+            with written_whole(Path(path)) as partial:
+                figure.savefig(partial, dpi=150)
         return figure
 
     def save(self, folder: str | PathLike[str]) -> None:

@@ -1,26 +1,23 @@
-"""One grid of agents on one environment: compiled once, then run in chunks of seeds."""
+"""One grid of agents on one problem, traced and compiled for chunks of seeds that fit the memory."""
 
 import functools
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 
-from mlr_jax.core.agent import AgentState
-from mlr_jax.core.environment import Environment
 from mlr_jax.core.limits import count_bytes, refuse_large_state
-from mlr_jax.core.status import Status
 from mlr_jax.sweep import devices, program
-from mlr_jax.sweep.program import Grid, Recording
+from mlr_jax.sweep.devices import BY_SEED, SHARED, Layout
+from mlr_jax.sweep.grids import Grid
+from mlr_jax.sweep.memory import Budget
+from mlr_jax.sweep.problem import Problem, Schedule
+from mlr_jax.sweep.program import Carry, Recording
 
-_RECORDS_PER_CALL = 250
-# Calls grow until they take this long, which keeps both the progress bar and Ctrl-C responsive.
-_CALL_SECONDS = 0.1
+RECORDS_PER_CALL = 250
 
 
 class Plan(NamedTuple):
@@ -29,129 +26,111 @@ class Plan(NamedTuple):
     recorded: np.ndarray  # the number of rounds played at each record
     seeds: int
     seed: int
+    schedule: Schedule
     recording: Recording
     keep_states: bool
     workers: int
+    budget: Budget
 
 
-class Output(NamedTuple):
-    """Host arrays whose leading axes are [seeds, grid points], and then records for metrics and probes."""
-
-    metrics: dict[str, np.ndarray]
-    probes: dict[str, Any]
-    status: Status
-    states: AgentState | None
-
-
-@functools.cache
-def _jitted() -> tuple[Any, Any]:
-    """Made on first use, because asking for the device at import would start JAX's backend."""
+@functools.lru_cache(maxsize=64)
+def _jitted(recording: Recording, mesh: Mesh) -> tuple[Any, Any]:
+    begin: Any = functools.partial(program.begin, recording)
+    advance: Any = functools.partial(program.advance, recording)
+    if mesh.size > 1:
+        # Each device runs its own seeds' loop, and they never communicate.
+        shard = functools.partial(jax.shard_map, mesh=mesh, out_specs=BY_SEED, check_vma=False)
+        begin = shard(begin, in_specs=(SHARED, SHARED, SHARED, BY_SEED))
+        advance = shard(advance, in_specs=(SHARED, SHARED, SHARED, BY_SEED, BY_SEED, SHARED))
+    by_seed = devices.sharding(mesh, BY_SEED)
+    begin.__name__, advance.__name__ = "begin", "advance"  # for profiles and logs
     return (
-        jax.jit(program.begin, static_argnums=0, compiler_options=devices.compiler_options(runs_once=True)),
+        jax.jit(begin, out_shardings=by_seed, compiler_options=devices.compiler_options(runs_once=True)),
         jax.jit(
-            program.advance,
-            static_argnums=0,
-            donate_argnames="carry",
-            compiler_options=devices.compiler_options(),
+            advance, out_shardings=by_seed, donate_argnums=4, compiler_options=devices.compiler_options()
         ),
     )
 
 
 class Job:
-    """Building a job traces it, so mistakes surface before anything is compiled or run."""
+    """Building a job traces it, so mistakes surface before anything is compiled or run.
 
-    def __init__(self, grid: Grid, env: Environment, plan: Plan) -> None:
+    `seeds` is the number that this host is to play. The grid and the problem are already on the mesh.
+    """
+
+    layout: Layout
+
+    def __init__(self, grid: Grid, problem: Problem, plan: Plan, mesh: Mesh, seeds: int) -> None:
         began = time.perf_counter()
-        self.plan = plan
-        spec = env.spec(int(plan.recorded[-1]))
-        grid.agent.validate(spec)
-        self._grid, self._env, self._spec, self._root = jax.device_put(
-            (grid, env, spec, np.uint32(plan.seed))
-        )
-
-        self.chunk = devices.chunk_size(
-            plan.seeds, self._bytes_per_seed(), plan.workers, spec.kind == "episode"
-        )
-        seed_ids = jax.ShapeDtypeStruct((self.chunk,), jnp.uint32)
-        marks = jax.ShapeDtypeStruct((_RECORDS_PER_CALL + 1,), jnp.int32)
-        begin, advance = _jitted()
-        begin = begin.lower(plan.recording, self._grid, self._env, self._spec, self._root, seed_ids)
-        carry = begin.out_info
-        advance = advance.lower(plan.recording, self._grid, self._env, self._root, seed_ids, carry, marks)
-        self._lowered = begin, advance
-
-        metrics, probes = jax.tree.map(
-            lambda leaf: self._for_all_seeds(leaf, (len(plan.recorded), *leaf.shape[3:])), advance.out_info[1]
-        )
-        status, states = jax.tree.map(
-            lambda leaf: self._for_all_seeds(leaf, leaf.shape[2:]),
-            (carry.agent.status, carry.agent if plan.keep_states else None),
-        )
-        self.output_shapes = Output(metrics, probes, status, states)
+        self.plan, self.points = plan, grid.size
+        self._mesh, self._seeds, self._by_seed = mesh, seeds, devices.sharding(mesh, BY_SEED)
+        self._fixed = grid, problem, jax.device_put(np.uint32(plan.seed), devices.sharding(mesh, SHARED))
+        self._touched = _touched_bytes(grid, problem)
+        self._widest = devices.best_width(self._touched, problem.agent_spec.kind == "episode")
+        self._trace(devices.lay_out(seeds, mesh.size, plan.workers, self._widest, max(1, seeds)))
         self.compile_seconds = time.perf_counter() - began
 
-    def _for_all_seeds(self, leaf: Any, rest: tuple[int, ...]) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct((self.plan.seeds, self._grid.size, *rest), leaf.dtype)
+    @property
+    def chunk(self) -> int:
+        return self.layout.width * self._mesh.size
 
-    def _bytes_per_seed(self) -> int:
-        """The memory that a round touches: every grid point's state, and the scene that they share."""
+    @property
+    def is_compiled(self) -> bool:
+        return bool(self._compiled)
 
-        def one_seed(key: jax.Array) -> Any:
-            env_state = self._env.init(key, self._spec)
-            states = self._grid.map(lambda agent: agent.init(key, self._spec))
-            return states, self._env.observe(key, env_state, jnp.int32(0))
+    def _trace(self, layout: Layout) -> None:
+        self.layout = layout
+        begin, advance = _jitted(self.plan.recording, self._mesh)
+        seed_ids = jax.ShapeDtypeStruct((self.chunk,), jnp.uint32, sharding=self._by_seed)
+        marks = jax.ShapeDtypeStruct((RECORDS_PER_CALL + 1,), jnp.int32, sharding=self._fixed[2].sharding)
+        begin = begin.lower(*self._fixed, seed_ids)
+        advance = advance.lower(*self._fixed, seed_ids, begin.out_info, marks)
+        self.carry_shapes, self.record_shapes = advance.out_info
+        self._lowered = begin, advance
+        self._compiled: list[Any] = []
 
-        shapes = jax.eval_shape(one_seed, jax.ShapeDtypeStruct((), jax.random.key(0).dtype))
-        refuse_large_state("the agents and the environment", shapes)
-        return count_bytes(shapes)
+    def fit(self, results: int, data: int) -> None:
+        """Make the chunks smaller if the budget needs it, by the compiler's figures once there are any."""
+        began = time.perf_counter()
+        state = count_bytes(self.carry_shapes) // self.chunk
+        temporary = [
+            analysis.temp_size_in_bytes // self.layout.width
+            for compiled in self._compiled
+            if (analysis := compiled.memory_analysis())
+        ]
+        working = state + count_bytes(self.record_shapes) // self.chunk + max([self._touched, *temporary])
+        at_once = self.plan.budget.seeds_at_once(results, data, self._mesh.size, state, working)
+        if self.layout.threads * self.layout.width > at_once:
+            layout = devices.lay_out(self._seeds, self._mesh.size, self.layout.threads, self._widest, at_once)
+            if layout.width != self.layout.width:
+                self._trace(layout)
+            self.layout = layout
+        self.compile_seconds += time.perf_counter() - began
 
     def compile(self) -> None:
         began = time.perf_counter()
-        self._begin, self._advance = (lowered.compile() for lowered in self._lowered)
+        self._compiled = [lowered.compile() for lowered in self._lowered]
         self.compile_seconds += time.perf_counter() - began
 
-    def run(self, report: Callable[[int], None]) -> Output:
-        """Run every seed, and `report` each batch of rounds played, summed over seeds and grid points."""
-        output = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), self.output_shapes)
-        stop = threading.Event()
-        with ThreadPoolExecutor(self.plan.workers) as pool:
-            try:
-                firsts = range(0, self.plan.seeds, self.chunk)
-                list(pool.map(lambda first: self._run_chunk(first, output, report, stop), firsts))
-            finally:
-                stop.set()
-        return output
+    def place(self, tree: Any) -> Any:
+        """Spread arrays whose first axis is a chunk's seeds over the devices."""
+        return jax.device_put(tree, self._by_seed)
 
-    def _run_chunk(
-        self, first: int, output: Output, report: Callable[[int], None], stop: threading.Event
-    ) -> None:
-        recorded = self.plan.recorded
-        count = min(self.chunk, self.plan.seeds - first)
-        # The last chunk is padded with further seeds, whose results are discarded.
-        seed_ids = np.arange(first, first + self.chunk, dtype=np.uint32)
-        carry = self._begin(self._grid, self._env, self._spec, self._root, seed_ids)
+    def begin(self, seed_ids: jax.Array) -> Carry:
+        return self._compiled[0](*self._fixed, seed_ids)
 
-        seeds, points = slice(first, first + count), slice(None)
-        played, done, span = 0, 0, 16
-        while done < len(recorded) and not stop.is_set():
-            began = time.perf_counter()
-            due = recorded[done : done + _RECORDS_PER_CALL]
-            until = min(played + span, int(due[-1]))
-            reached = int(np.searchsorted(due, until, side="right"))
-            marks = np.full(_RECORDS_PER_CALL + 1, until, np.int32)
-            marks[: reached + 1] = [played, *due[:reached]]
-            carry, records = self._advance(self._grid, self._env, self._root, seed_ids, carry, marks)
-            _store((output.metrics, output.probes), (seeds, points, slice(done, done + reached)), records)
-            report((until - played) * count * self._grid.size)
-            rate = (until - played) / (time.perf_counter() - began)
-            played, done, span = until, done + reached, max(1, int(rate * _CALL_SECONDS))
-
-        final = carry.agent.status, carry.agent if self.plan.keep_states else None
-        _store((output.status, output.states), (seeds,), final)
+    def advance(self, seed_ids: jax.Array, carry: Carry, marks: np.ndarray) -> tuple[Carry, Any]:
+        return self._compiled[1](*self._fixed, seed_ids, carry, marks)
 
 
-def _store(destination: Any, where: tuple[slice, ...], source: Any) -> None:
-    """Fill a part of each array from the start of the matching one, which leaves the padding behind."""
-    for whole, values in zip(jax.tree.leaves(destination), jax.tree.leaves(source), strict=True):
-        part = whole[where]
-        part[...] = np.asarray(values)[tuple(map(slice, part.shape))]
+def _touched_bytes(grid: Grid, problem: Problem) -> int:
+    """The memory that one seed's round touches: every grid point's state, and the scene that they share."""
+
+    def one_seed(key: jax.Array) -> Any:
+        env_state = problem.env.init(key, problem.env_spec)
+        states = grid.map(lambda agent: agent.init(key, problem.agent_spec))
+        return states, problem.env.observe(key, env_state, jnp.int32(0))
+
+    shapes = jax.eval_shape(one_seed, jax.ShapeDtypeStruct((), jax.random.key(0).dtype))
+    refuse_large_state("the agents and the environment", shapes)
+    return count_bytes(shapes)

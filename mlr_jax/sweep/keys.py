@@ -8,6 +8,8 @@ from jaxtyping import Array
 
 from mlr_jax.kernels.draws import THREEFRY, fold_in
 
+MAX_SEED = 2**32 - 1
+
 
 class RoundKeys(NamedTuple):
     """One round's keys: two for the environment and two for the agent."""

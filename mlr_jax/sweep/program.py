@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -10,14 +9,14 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Int32, UInt32
 
-from mlr_jax.core.agent import Agent, AgentState
-from mlr_jax.core.environment import Environment
+from mlr_jax.core.agent import Agent
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.numerics import as_float
-from mlr_jax.core.specs import Spec
 from mlr_jax.kernels.summation import RunningSum
+from mlr_jax.sweep.grids import Grid, map_one
 from mlr_jax.sweep.keys import seed_streams
-from mlr_jax.sweep.rounds import Round, play, start
+from mlr_jax.sweep.problem import Problem
+from mlr_jax.sweep.rounds import Position, Round, play, start, warm_up
 from mlr_jax.sweep.trial import RESERVED_NAMES
 
 Reading = Callable[[Round], Any]
@@ -52,34 +51,10 @@ class Recording:
         return {name: as_float(term) for name, term in terms}, dict(probes)
 
 
-class Grid(struct.PyTreeNode):
-    """Agents that differ only in real-valued hyper-parameters. Those are stacked, and arrays are shared."""
-
-    agent: Agent
-    stacked: tuple[bool, ...] = struct.field(pytree_node=False)
-    size: int = struct.field(pytree_node=False)
-
-    def map(self, function: Callable[..., Any], *states: Any) -> Any:
-        """Apply `function(agent, *states)` at every point."""
-        leaves, structure = jax.tree.flatten(self.agent)
-        if self.size > 1:
-            axes = jax.tree.unflatten(structure, [0 if stacked else None for stacked in self.stacked])
-            return jax.vmap(function, (axes, *(0 for _ in states)), axis_size=self.size)(self.agent, *states)
-        leaves = [leaf[0] if stacked else leaf for leaf, stacked in zip(leaves, self.stacked, strict=True)]
-        return _map_one(partial(function, jax.tree.unflatten(structure, leaves)), *states)
-
-
-def _map_one(function: Callable[..., Any], *stacks: Any) -> Any:
-    """`vmap` over an axis of length 1, which inside the loop would cost XLA copies and vectorisation."""
-    result = function(*jax.tree.map(lambda leaf: leaf[0], stacks))
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], result)
-
-
 class Carry(struct.PyTreeNode):
     """One seed at one grid point, between rounds."""
 
-    agent: AgentState
-    env: Any
+    position: Position
     sums: dict[str, RunningSum]
     probes: dict[str, Any]
 
@@ -87,20 +62,19 @@ class Carry(struct.PyTreeNode):
 def begin(
     recording: Recording,
     grid: Grid,
-    env: Environment,
-    spec: Spec,
+    problem: Problem,
     root: Array,
     seed_ids: UInt32[Array, "seeds"],
 ) -> Carry:
     """Carries of shape [seeds, grid points] before the first round."""
 
     def one_seed(streams: Array, agent: Agent) -> Carry:
-        state, env_state = start(agent, env, spec, streams)
+        position = start(agent, problem, streams)
         readings = jax.eval_shape(
-            lambda: recording.read(play(agent, env, streams, state, env_state, jnp.int32(0))[0])
+            lambda: recording.read(play(agent, problem, streams, position, jnp.int32(0))[0])
         )
         zeros, probes = jax.tree.map(jnp.zeros_like, readings)
-        return Carry(state, env_state, {name: RunningSum(zero, zero) for name, zero in zeros.items()}, probes)
+        return Carry(position, {name: RunningSum(zero, zero) for name, zero in zeros.items()}, probes)
 
     return _over_seeds(one_seed, grid, root, seed_ids)
 
@@ -108,7 +82,7 @@ def begin(
 def advance(
     recording: Recording,
     grid: Grid,
-    env: Environment,
+    problem: Problem,
     root: Array,
     seed_ids: UInt32[Array, "seeds"],
     carry: Carry,
@@ -117,29 +91,49 @@ def advance(
     """Play from round `marks[0]`, and record the metrics and probes on reaching each later mark.
 
     The marks are data, so neither the stride nor the length of a call causes a compilation. They
-    are also the one clock: it is not batched, so a periodic refit stays a real branch.
+    are also the one clock: it is not batched, so a periodic refit stays a real branch. The rounds
+    of a warm start are those before 0.
     """
+    stops = jnp.maximum(marks, 0)
 
     def one_seed(streams: Array, agent: Agent, carry: Carry) -> Any:
         def one_round(step: Array, carry: Carry) -> Carry:
-            played, env_state = play(agent, env, streams, carry.agent, carry.env, step)
+            played, position = play(agent, problem, streams, carry.position, step)
             terms, probes = recording.read(played)
             sums = {name: total.add(terms[name]) for name, total in carry.sums.items()}
-            return Carry(played.state, env_state, sums, probes)
+            return Carry(position, sums, probes)
 
         def read(carry: Carry) -> Any:
             sums = {name: total.value for name, total in carry.sums.items()}
-            return sums | env.totals(carry.env), carry.probes
+            return sums | problem.env.totals(carry.position.env), carry.probes
 
         def one_stretch(index: Array, loop: tuple[Carry, Any]) -> tuple[Carry, Any]:
-            carry = jax.lax.fori_loop(marks[index], marks[index + 1], one_round, loop[0])
+            carry = jax.lax.fori_loop(stops[index], stops[index + 1], one_round, loop[0])
             return carry, jax.tree.map(lambda rows, row: rows.at[index].set(row), loop[1], read(carry))
 
+        def one_logged_round(step: Array, position: Position) -> Position:
+            return warm_up(agent, problem, streams, position, step)
+
+        if problem.schedule.logged:
+            logged = jax.lax.fori_loop(marks[0], jnp.minimum(marks[-1], 0), one_logged_round, carry.position)
+            carry = carry.replace(position=logged)
         blank = jax.tree.map(lambda row: jnp.zeros((marks.size - 1, *row.shape), row.dtype), read(carry))
         # The stretches after the last distinct mark are empty.
         return jax.lax.fori_loop(0, (marks < marks[-1]).sum(), one_stretch, (carry, blank))
 
     return _over_seeds(one_seed, grid, root, seed_ids, carry)
+
+
+def trace_alone(recording: Recording, grid: Grid, problem: Problem, seeds: int) -> Any:
+    """A few seeds from their start as one traced program, for looking at and not for running."""
+
+    def both(grid: Grid, problem: Problem, root: Array, seed_ids: Array, marks: Array) -> Any:
+        carry = begin(recording, grid, problem, root, seed_ids)
+        return advance(recording, grid, problem, root, seed_ids, carry, marks)
+
+    return jax.jit(both).trace(
+        grid, problem, jnp.uint32(0), jnp.zeros(seeds, jnp.uint32), jnp.zeros(3, jnp.int32)
+    )
 
 
 def _over_seeds(
@@ -151,5 +145,5 @@ def _over_seeds(
         return grid.map(lambda *arguments: one_seed(streams, *arguments), *carries)
 
     if seed_ids.size == 1:
-        return _map_one(all_points, seed_ids, *carries)
+        return map_one(all_points, seed_ids, *carries)
     return jax.vmap(all_points)(seed_ids, *carries)

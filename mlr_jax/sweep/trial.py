@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any
 
-import jax
 import numpy as np
 
 from mlr_jax.core.agent import AgentState
 from mlr_jax.core.status import Code
+from mlr_jax.sweep.arrays import named_leaves
 
 # The columns that tables and result files add to a trial's metrics and probes.
 RESERVED_NAMES = (
@@ -21,6 +21,12 @@ RESERVED_NAMES = (
     "failed_round",
     "rounds",
     "seeds",
+    "batch",
+    "delay",
+    "warm_start",
+    "experiment",
+    "against",
+    "difference",
 )
 
 
@@ -69,26 +75,17 @@ class Trial:
             + Code(self.status[first]).message
         )
 
-    def columns(self) -> dict[str, np.ndarray]:
+    def columns(self, seeds: slice = slice(None)) -> dict[str, np.ndarray]:
         """The trial as a table with a row for each seed and record. An array gets a column for each entry."""
-        seeds, records = self.status.size, self.recorded.size
-        columns = {"seed": np.repeat(np.arange(seeds), records), "round": np.tile(self.recorded, seeds)}
-        for name, values in named_arrays(self.metrics | self.probes).items():
+        ids, records = np.arange(*seeds.indices(self.status.size)), self.recorded.size
+        columns = {"seed": np.repeat(ids, records), "round": np.tile(self.recorded, ids.size)}
+        for name, values in named_leaves(self.metrics | self.probes).items():
             for index in np.ndindex(values.shape[2:]):
-                columns[column_name(name, index)] = values[:, :, *index].ravel()
-        return columns | {"failed": np.repeat(self.failed, records)}
+                columns[column_name(name, index)] = values[seeds, :, *index].ravel()
+        return columns | {"failed": np.repeat(self.status[seeds] != Code.OK, records)}
 
     def __repr__(self) -> str:
         return f"<Trial of {self.agent} on {self.env}: {self.status.size} seeds, {self.recorded[-1]} rounds>"
-
-
-def named_arrays(trees: dict[str, Any]) -> dict[str, np.ndarray]:
-    """The leaves of named pytrees, under names such as "action.table"."""
-    return {
-        name + jax.tree_util.keystr(path): leaf
-        for name, tree in trees.items()
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
 
 
 def column_name(name: str, index: tuple[int, ...]) -> str:

@@ -1,6 +1,9 @@
 """What every agent must do. A newly registered agent joins automatically."""
 
 import functools
+import json
+import zlib
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +13,7 @@ import pytest
 import mlr_jax as mlr
 from mlr_jax.agents.episodic.planning import PlanningAgent
 from mlr_jax.core.registry import CLASSES
+from mlr_jax.sweep.arrays import to_arrays
 from tests.agents.contract_problems import ARMS, DIM, EVERY_ARM, FEATURES, KERNELS, MEANS, ROUNDS, problem_for
 from tests.helpers import assert_same_tree, final_regret, learn_all, sweep
 
@@ -212,6 +216,14 @@ def test_a_scan_over_seeds_matches_a_python_loop_and_a_nan_flags_only_its_own_se
         jax.tree.map(
             functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-4), seed(clean, 0), trained
         )
+
+
+@every_agent
+def test_its_state_is_laid_out_as_in_stored_checkpoints(agent, trained):
+    """After a release, a new layout needs a new format version and a migration."""
+    layout = sorted((name, array.shape, array.dtype.name) for name, array in to_arrays({"": trained}).items())
+    stored = json.loads((Path(__file__).parent / "state_layouts.json").read_text())
+    assert zlib.crc32(repr(layout).encode()) == stored.get(mlr.to_expression(agent))
 
 
 @every_agent

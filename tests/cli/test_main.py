@@ -1,26 +1,26 @@
 import json
+import os
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 import mlr_jax as mlr
 from mlr_jax.cli.main import main
-from tests.helpers import final_regret, sweep
+from tests.helpers import contents, final_regret, sweep
 from tests.sweep.toy_envs import Constant
 
 ENV = ["--env", "LinearBandit(dim=3, arms=4)"]
 RUN = ["run", *ENV, "--agent", "LinUCB(bonus=[0.5, 1.0])", "--rounds", "50", "--seeds", "4"]
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-def test_standard_output_is_json_whose_expressions_rebuild_the_run():
+def test_standard_output_is_json_whose_expressions_rebuild_the_run_and_programs_are_cached(tmp_path):
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "JAX_ENABLE_COMPILATION_CACHE": "true"}
     finished = subprocess.run(
-        [sys.executable, "-m", "mlr_jax", *RUN, "--json"], capture_output=True, check=True
+        [sys.executable, "-m", "mlr_jax", *RUN, "--json"], capture_output=True, check=True, env=environment
     )
+    assert list(tmp_path.glob("mlr_jax/*advance*"))
     rows = json.loads(finished.stdout)
     assert [row["agent"] for row in rows] == ["LinUCB(bonus=0.5)", "LinUCB(bonus=1.0)"]
     assert list(rows[0]) == [
@@ -48,12 +48,29 @@ def test_out_is_written_once_and_never_overwritten(tmp_path, capsys):
     assert main(RUN + out) == 0
     printed, written = capsys.readouterr().out, contents(tmp_path)
     assert "LinUCB(bonus=0.5)" in printed
-    assert set(written) == {"results.parquet", "summary.csv", "regret.png"}
+    assert set(written) == {".lock", "results.parquet", "summary.csv", "regret.png"}
     assert main(RUN + out) == 0
     assert capsys.readouterr().out == printed
     assert main([*RUN, *out, "--seed", "1"]) == 2
     assert "different experiment (other seed)" in capsys.readouterr().err
     assert contents(tmp_path) == written
+
+
+def test_report_prints_and_exports_the_paired_differences(tmp_path, capsys):
+    assert main([*RUN, "--delay", "2", "--out", str(tmp_path)]) == 0
+    capsys.readouterr()
+    assert main(["report", str(tmp_path), "--against", "LinUCB(bonus=1.0)"]) == 0
+    printed = capsys.readouterr().out
+    assert "4 seeds, delay 2;" in printed
+    assert "seed by seed, from LinUCB(bonus=1.0)" in printed
+    assert set(contents(tmp_path / "report")) == {"table.csv", "table.tex", "plot.png"}
+    first, second = map(final_regret, mlr.load(tmp_path))
+    assert pd.read_csv(tmp_path / "report/table.csv").difference[0] == pytest.approx((first - second).mean())
+    assert main(["report", str(tmp_path), "--json", "--plot", str(tmp_path / "own.pdf")]) == 0
+    assert json.loads(capsys.readouterr().out)[1]["difference"] == pytest.approx((second - first).mean())
+    assert (tmp_path / "own.pdf").read_bytes().startswith(b"%PDF")
+    for mistake in (["--csv", str(tmp_path / "results.parquet")], ["--metric", "x"], ["--against", "LinUCB"]):
+        assert main(["report", str(tmp_path), *mistake]) == 2
 
 
 def test_a_changed_table_is_a_different_experiment(tmp_path, capsys):
@@ -83,6 +100,12 @@ def test_a_users_own_file_in_out_is_kept(tmp_path):
         ([*RUN, "--out", __file__], "cannot write to the folder"),
         (["list", "UCB"], "unknown name"),
         (["walk"], "walk"),
+        (["report", "absent"], "does not exist"),
+        (["run", "absent.toml"], "cannot read absent.toml"),
+        ([*RUN, "extra"], "is a quote missing"),
+        ([*RUN, "--checkpoint-seconds", "nan"], "checkpoint_seconds must be a number above 0"),
+        ([*RUN, "--memory-gib", "1e-9"], "above the limit"),
+        ([*RUN, "--processes", "2", "--process-id", "2"], "from 0 to 1"),
     ],
 )
 def test_a_mistake_exits_2_with_one_line(arguments, message, capsys):

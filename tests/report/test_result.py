@@ -1,13 +1,14 @@
 import dataclasses
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import mlr_jax as mlr
-from mlr_jax.report import storage
+from mlr_jax.report import storage, tables
 from tests.helpers import assert_same_tree, final_regret, sweep
 
 
@@ -43,10 +44,14 @@ def test_the_plot_shows_the_means_and_keeps_names_as_text(result, tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_saved_result_loads_whole(result, tmp_path):
+@pytest.mark.parametrize("cells", [100, 10**6])
+def test_a_saved_result_loads_whole(result, cells, tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "_CELLS_AT_ONCE", cells)
+    result = dataclasses.replace(result, origins=(*result.origins, {"versions": {}, "device": "other"}))
     result.save(tmp_path)
     loaded = mlr.load(tmp_path)
-    assert loaded.experiment == result.experiment
+    assert (loaded.experiment, loaded.origins) == (result.experiment, result.origins)
+    assert loaded.origins[0]["versions"]["jax"] == jax.__version__
     for got, expected in zip(loaded, result, strict=True):
         assert_same_tree(vars(got), vars(expected))
     pd.testing.assert_frame_equal(loaded.to_frame(), result.to_frame(), check_like=True)
@@ -69,7 +74,33 @@ def test_damaged_and_newer_files_are_named(result, tmp_path, monkeypatch):
         result.save(tmp_path)
     with pytest.raises(mlr.InputError, match="format version 99"):
         mlr.load(tmp_path)
-    file = tmp_path / storage.FILE_NAME
-    file.write_bytes(file.read_bytes()[:-100])
-    with pytest.raises(mlr.InputError, match="damaged"):
-        mlr.load(tmp_path)
+    result.save(tmp_path / "whole")
+    whole = (tmp_path / "whole" / storage.FILE_NAME).read_bytes()
+    one_value = result[0].metrics["regret"][2, -1].tobytes()
+    for damaged in (whole[:-100], whole.replace(one_value, bytes(4), 1)):
+        (tmp_path / storage.FILE_NAME).write_bytes(damaged)
+        with pytest.raises(mlr.InputError, match="damaged"):
+            mlr.load(tmp_path)
+
+
+def test_differences_are_paired_over_the_seeds_in_which_neither_failed(result):
+    broken = dataclasses.replace(result[3], status=np.array([0, 2, 0, 0, 0]))
+    frame = mlr.Result((*result[:3], broken), {}).compare(against="Uniform")
+    assert frame.paired_seeds.tolist() == [5, 5, 4, 4]
+    assert frame.difference[[1, 3]].tolist() == [0, 0]
+    pair = (np.delete(final_regret(trial), 1).astype(float) for trial in result[2:])
+    row = frame.iloc[2]
+    interval = row.difference - row.difference_ci95, row.difference + row.difference_ci95
+    assert interval == pytest.approx(stats.ttest_rel(*pair).confidence_interval())
+    with pytest.raises(mlr.InputError, match=r"names no agents; 0 is UCBMLR\(\); 1 is Uniform"):
+        result.compare(2)
+
+
+def test_exports_keep_names_as_text_and_say_what_they_leave_out(result, tmp_path):
+    odd = dataclasses.replace(result[0], agent=r"=a_b(\input{x} & 5%)", status=np.array([0, 2, 0, 0, 0]))
+    edited = mlr.Result((odd, result[1]), {})
+    row = edited.to_latex(against=1).splitlines()[5]
+    assert row.startswith(r"=a\_b(\textbackslash{}input\{x\} \& 5\%) (1 failed seeds left out) & $")
+    assert row.endswith(r"$ (4 seeds) \\")
+    tables.write_csv(edited.summary(), tmp_path / "table.csv")
+    assert pd.read_csv(tmp_path / "table.csv").agent.tolist() == ["'" + odd.agent, "Uniform()"]

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import mlr_jax as mlr
-from mlr_jax.sweep import devices, program, runner
+from mlr_jax.sweep import devices, program
+from mlr_jax.sweep.grids import grids_of
+from mlr_jax.sweep.problem import Problem, Schedule
 from tests.helpers import final_regret, sweep
 from tests.sweep.toy_envs import Constant, Duel, OneStepMDP
 
@@ -137,15 +139,16 @@ def test_the_progress_bar_goes_to_standard_error(capsys):
     assert not captured.out
 
 
+def trace(agent, env):
+    ((_, grid),) = grids_of([agent])
+    return program.trace_alone(program.Recording(), grid, Problem.pose(env, 10, Schedule()), seeds=2)
+
+
 def lower_for_gpu(agent):
     env = {"reward": ENV, "duel": mlr.DuelingBandit(), "episode": mlr.RandomMixtureMDP(14, dim=13)}[
         agent.accepts[0]
     ]
-    fixed = program.Recording(), runner._stack([agent]), env
-    seeds = jnp.uint32(0), jnp.arange(2, dtype=jnp.uint32)
-    carry = jax.eval_shape(lambda: program.begin(*fixed, env.spec(10), *seeds))
-    traced = jax.jit(program.advance, static_argnums=0).trace(*fixed, *seeds, carry, jnp.arange(3))
-    return traced.lower(lowering_platforms=("cuda",)).as_text()
+    return trace(agent, env).lower(lowering_platforms=("cuda",)).as_text()
 
 
 @pytest.mark.parametrize(
@@ -179,15 +182,9 @@ def test_a_sweep_lowers_for_cuda_in_full_precision_with_no_callback(agent):
     ids=lambda value: type(value).__name__,
 )
 def test_no_factorisation_is_batched_on_a_cpu_where_that_can_hang(agent, env):
-    fixed = program.Recording(), runner._stack([agent]), env
-    seeds = jnp.uint32(0), jnp.arange(2, dtype=jnp.uint32)
-
-    def both():
-        return program.advance(*fixed, *seeds, program.begin(*fixed, env.spec(10), *seeds), jnp.arange(3))
-
     if jax.default_backend() != "cpu":
         pytest.skip("only a CPU calls LAPACK")
-    calls = [line for line in jax.jit(both).lower().as_text().splitlines() if "@lapack" in line]
+    calls = [line for line in trace(agent, env).lower().as_text().splitlines() if "@lapack" in line]
     assert calls
     assert not [line for line in calls if re.search(r"tensor<\d+x\d+x\d+x", line)]
 
@@ -206,7 +203,7 @@ def test_the_clock_is_not_batched_so_a_periodic_refit_stays_a_branch():
 
 @pytest.mark.parametrize(("seeds", "workers"), [(1, 2), (3, 2), (256, 2), (1000, 16), (100_001, 3)])
 def test_chunks_keep_every_worker_busy_with_little_padding(seeds, workers):
-    chunk = devices.chunk_size(seeds, 4000, workers)
+    chunk = devices.lay_out(seeds, 1, workers, widest=64, at_once=10**6).width
     chunks = -(-seeds // chunk)
     assert chunks >= min(seeds, workers)
     assert -(-chunks // workers) * workers * chunk < 1.05 * seeds + workers
