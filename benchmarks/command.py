@@ -6,6 +6,8 @@ import sys
 import time
 from typing import Any
 
+from benchmarks.timing import peak_mib
+
 
 def start(cache: str | os.PathLike[str], **options: Any) -> subprocess.Popen[bytes]:
     """`mlr-jax run` with these options, and a compilation cache in a scratch folder."""
@@ -20,11 +22,11 @@ def start(cache: str | os.PathLike[str], **options: Any) -> subprocess.Popen[byt
 
 def run(cache: str | os.PathLike[str], **options: Any) -> tuple[float, float]:
     """The command's wall time in seconds, and its peak memory in MiB."""
-    began = time.perf_counter()
+    began, peak = time.perf_counter(), 0.0
     with start(cache, **options) as process:
-        assert process.stderr
-        errors = process.stderr.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(errors)
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+        while process.poll() is None:
+            peak = max(peak, peak_mib(process.pid))
+            time.sleep(0.02)
+        if process.returncode:
+            raise RuntimeError(process.communicate()[1].decode())
+    return time.perf_counter() - began, peak

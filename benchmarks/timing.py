@@ -3,11 +3,12 @@
 import importlib
 import json
 import os
-import resource
+import re
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -21,6 +22,12 @@ class Timing(NamedTuple):
 
 def available_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0))
+
+
+def peak_mib(process_id: int) -> float:
+    """The most memory that a process has held. `getrusage` would count its parent's too."""
+    found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process_id}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
 
 
 def measure(contender: str, repeats: int, core_sets: list[list[int]], **arguments: Any) -> list[Timing]:
@@ -62,11 +69,15 @@ def _child(contender: str, repeats: int, arguments: dict[str, Any]) -> None:
     print("ready", flush=True)
     sys.stdin.read()
     seconds = statistics.median(timed()[0] for _ in range(repeats))
-    peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     microseconds = 1e6 * seconds / (arguments.get("rounds", 1) * arguments.get("seeds", 1))
     print(
         json.dumps(
-            [microseconds, max(0, first - seconds), peak_mib, *map(float, mean_and_half_width(regrets))]
+            [
+                microseconds,
+                max(0, first - seconds),
+                peak_mib(os.getpid()),
+                *map(float, mean_and_half_width(regrets)),
+            ]
         )
     )
 

@@ -51,7 +51,10 @@ def report_command(
     result.warn_of_failures()
 
     if not (csv or latex or plot):
-        csv, latex, plot = (folder.expanduser() / "report" / name for name in _DEFAULT_FILES)
+        folder = folder.expanduser()
+        csv, latex, plot = (
+            (folder.parent if folder.is_file() else folder) / "report" / name for name in _DEFAULT_FILES
+        )
     if plot:
         result.plot(plot, metric=metric)
     if csv:

@@ -18,10 +18,10 @@ def written_whole(target: Path) -> Iterator[Path]:
         with _scratch(target.parent) as scratch:
             partial = Path(scratch) / target.name
             yield partial
-            for path in filter(Path.is_file, Path(scratch).rglob("*")):
-                with path.open("r+b") as file:
-                    os.fsync(file)
+            for path in Path(scratch).rglob("*"):
+                _sync(path)
             partial.replace(target)
+        _sync(target.parent)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise OSError(f"cannot write {target}: {cause}; what was saved before is untouched") from None
@@ -36,6 +36,16 @@ def remove_leftovers(folder: Path) -> None:
     """Delete what killed writers left. No other writer may be at work in the folder."""
     for leftover in folder.glob(_SCRATCH_PREFIX + "*"):
         shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _sync(path: Path) -> None:
+    """Put a file, or a folder's list of names, on the disk. Windows cannot open a folder."""
+    if path.is_file() or os.name == "posix":
+        descriptor = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _scratch(parent: Path) -> tempfile.TemporaryDirectory[str]:

@@ -47,8 +47,8 @@ _MESSAGES = {
     "for a reward, widen reward_range (a FunctionBandit's mean_range); a duel gives 0 to 1, binary feedback "
     "0 or 1, and a ranking different positions in the action",
     Code.NO_ARM_AVAILABLE: "no arm is available; the mask needs at least one True",
-    Code.INVALID_ACTION: "the action is not an available arm; select gives -1 if the features or the "
-    "model's scores are NaN",
+    Code.INVALID_ACTION: "the action is not an available arm, counted from 0; select gives -1 if the "
+    "features or the model's scores are NaN",
     Code.FIT_FAILED: "the model's fit lost all precision or diverged; rescale the features or set the "
     "spec's feature_norm, raise the ridge, lower the learning rate, or use x64",
     Code.BUFFER_FULL: "the model's buffer is full; give the spec more rounds",

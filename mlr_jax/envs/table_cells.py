@@ -7,7 +7,7 @@ import pyarrow as pa
 from mlr_jax.core.errors import InputError
 
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
-SURELY_MISSING = ("", "?", "n/a", "#n/a", "nan", "null")
+SURELY_MISSING = ("", "?", "n/a", "#n/a", "nan", "null", "<na>")
 MISSING = (*SURELY_MISSING, "-", "na")  # among categories, these two may be names
 _GROUPED = r"[-+]?[1-9]\d{0,2}[%s]\d{3}"
 # Text that starts or ends like a number, such as 12%, $5, 5kg or 1,200.
@@ -33,6 +33,11 @@ def as_text(column: pd.Series) -> pd.Series:
     return pd.Series(text, column.index, TEXT, column.name)
 
 
+def is_copy(column: pd.Series, other: pd.Series) -> bool:
+    # The first rows settle it for nearly every column.
+    return all(as_text(column[:rows]).equals(as_text(other[:rows])) for rows in (100, None))
+
+
 def is_missing(text: pd.Series, markers: tuple[str, ...]) -> np.ndarray:
     return text.str.lower().isin(markers).to_numpy(bool)
 
@@ -50,10 +55,12 @@ def read_numbers(
         values = column.to_numpy(float, na_value=np.nan)
         unread = np.isinf(values)
     else:
-        present = ~is_missing(column, MISSING)
+        present = ~is_missing(column, MISSING) & (column != "None").to_numpy(bool)
         plain = column.where(present)
+        if decimal:
+            plain = _without_thousands_marks(plain, "." if decimal == "," else ",")
         if (decimal or _decimal_mark(plain.dropna(), separator, is_utility)) == ",":
-            plain = plain.mask(column.str.contains(".", regex=False)).str.replace(",", ".", regex=False)
+            plain = plain.mask(plain.str.contains(".", regex=False)).str.replace(",", ".", regex=False)
         values = _parse(plain)
         unread = present & ~np.isfinite(values)
         if unread.any() and not _is_mostly_numbers(column[present], ~unread[present]):
@@ -62,9 +69,15 @@ def read_numbers(
         raise InputError(
             f"column {column.name!r} is mostly numbers, but {first_cell(column, unread)}, which is not a "
             f"plain finite number; correct it"
+            + (", or name the decimal= mark" if decimal is None and "," in first_cell(column, unread) else "")
             + ("" if is_utility else f", or pass categorical=({column.name!r},)")
         )
     return values
+
+
+def _without_thousands_marks(text: pd.Series, mark: str) -> pd.Series:
+    grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^{mark}\d]\d*)?", na=False)
+    return text.mask(grouped, text.str.replace(mark, "", regex=False))
 
 
 def _parse(text: pd.Series) -> np.ndarray:
@@ -99,6 +112,6 @@ def _decimal_mark(text: pd.Series, separator: str, keeps_units: bool) -> str:
         if matters and marked.str.fullmatch(_GROUPED % mark).all():
             raise InputError(
                 f"in column {text.name!r}, the {mark!r} of {marked.iloc[0]!r} may mark thousands or "
-                f"decimals; remove thousands separators, or pass decimal={mark!r}"
+                "decimals; pass decimal=',' or decimal='.' to say which is the decimal mark"
             )
     return "," if text.str.contains(",", regex=False).any() else "."

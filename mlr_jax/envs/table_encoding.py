@@ -13,14 +13,17 @@ from mlr_jax.envs.table_cells import (
     SURELY_MISSING,
     as_text,
     first_cell,
+    is_copy,
     is_missing,
     read_numbers,
     same_name,
 )
-from mlr_jax.envs.table_file import Cells
+from mlr_jax.envs.table_file import GIVEN_LABEL, Cells
 
 MAX_CATEGORIES = 1000
 _FEW_ROWS = 20
+_NEARLY_ALL = 0.9
+_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?\b|\d\d?[-/]\d\d?[-/]\d{2,4}\b|\d\d?:\d\d\b|-?\d+ days\b"
 _IDENTIFIER_NAME = r"(?i:(^|[^a-z])(id|index|key|row)$)|[a-z]I[dD]$"
 
 
@@ -64,16 +67,23 @@ def encode_table(cells: Cells, reading: Reading, numeric_label: bool) -> Table:
     columns: list[np.ndarray | _Categories] = []
     for at in sorted(set(range(frame.shape[1])) - left_out):
         column = frame.iloc[:, at]
+        if cells.label == GIVEN_LABEL and is_copy(column, frame.iloc[:, label_at]):
+            raise InputError(
+                f"column {column.name!r} is the label itself, which the agent must not see; pass "
+                f"label={column.name!r}, or drop the column"
+            )
         numbers = None if at in forced else read_numbers(column, reading.decimal, cells.separator)
         if numbers is None:
             if at in kept:
                 raise InputError(f"column {column.name!r} is named in numeric, but it holds categories")
             text = as_text(column)
             text = text.mask(is_missing(text, SURELY_MISSING), "")
+            if at not in forced:
+                _refuse_dates(text)
             columns.append(_categories(text, reading.match_case, f"pass ignore=({column.name!r},)"))
         elif at in kept:
             columns.append(_standardise(numbers))
-        elif not _is_row_index(column, numbers):
+        elif not _is_row_index(str(column.name), at == 0, numbers):
             _refuse_identifiers(str(column.name), numbers)
             columns.append(_standardise(numbers))
     if not columns:
@@ -91,26 +101,40 @@ def _position(frame: pd.DataFrame, name: str, what: str = "column") -> int:
     return matches[0]
 
 
-def _is_row_index(column: pd.Series, numbers: np.ndarray) -> bool:
-    """A saved index would leak the labels of a sorted table."""
-    unnamed = re.fullmatch(r"(Unnamed: \d+)?", str(column.name)) is not None
-    return unnamed and _are_distinct_and_whole(numbers)
+def _is_row_index(name: str, is_first: bool, numbers: np.ndarray) -> bool:
+    """A saved index would leak the labels of a sorted table. Joined frames repeat theirs."""
+    unnamed = re.fullmatch(r"(Unnamed: \d+)?", name) is not None
+    return unnamed and (share := _distinct_share(numbers)) > 0 and (is_first or share == 1)
 
 
-def _are_distinct_and_whole(numbers: np.ndarray) -> bool:
-    return bool((numbers == np.rint(numbers)).all()) and pd.Index(numbers).is_unique
+def _distinct_share(numbers: np.ndarray) -> float:
+    """The number of different values over the number of rows, or 0 unless all are whole."""
+    return len(pd.unique(numbers)) / numbers.size if (numbers == np.rint(numbers)).all() else 0
 
 
 def _refuse_identifiers(name: str, numbers: np.ndarray) -> None:
     """A few distinct whole numbers may be measurements. Many are not, nor a close run, nor an "id"."""
     known = numbers[~np.isnan(numbers)]
-    if known.size < 2 or not _are_distinct_and_whole(known):
-        return
-    is_run = known.size > _FEW_ROWS and np.ptp(known) < 2 * known.size
-    if is_run or known.size > MAX_CATEGORIES or re.search(_IDENTIFIER_NAME, name):
+    share = _distinct_share(known) if known.size > 1 else 0
+    is_run = share > _NEARLY_ALL and known.size > _FEW_ROWS and np.ptp(known) < 2 * known.size
+    if (
+        is_run
+        or (share == 1 and known.size > MAX_CATEGORIES)
+        or (share > 0.5 and re.search(_IDENTIFIER_NAME, name))
+    ):
+        rows = "every row" if share == 1 else "most rows"
         raise InputError(
-            f"column {name!r} has a different whole number in every row, so it looks like identifiers; "
+            f"column {name!r} has a different whole number in {rows}, so it looks like identifiers; "
             f"pass ignore=({name!r},), or numeric=({name!r},) if it is a feature"
+        )
+
+
+def _refuse_dates(text: pd.Series) -> None:
+    sample = text[text != ""].iloc[:100]
+    if len(sample) > 0 and sample.str.match(_DATE).all():
+        raise InputError(
+            f"column {text.name!r} holds dates or times, such as {sample.iloc[0]!r}; turn them into "
+            f"numbers, or pass ignore=({text.name!r},) or categorical=({text.name!r},)"
         )
 
 
@@ -119,7 +143,7 @@ def _categories(column: pd.Series, match_case: bool | None, remedy: str) -> _Cat
     if (broken := names.str.contains(r"[\r\n]")).any():
         row = column.index[int(broken[codes].argmax())]
         raise InputError(f"column {column.name!r} has a line break in row {row}; is a quote unmatched?")
-    if len(names) > MAX_CATEGORIES or len(names) == len(column) > _FEW_ROWS:
+    if len(names) > MAX_CATEGORIES or (len(column) > _FEW_ROWS and len(names) > _NEARLY_ALL * len(column)):
         raise InputError(
             f"column {column.name!r} has {len(names):,} different values in {len(column):,} rows, so it "
             f"looks like identifiers or free text; {remedy}"
@@ -161,7 +185,7 @@ def _classes(column: pd.Series, reading: Reading, separator: str, forced: bool) 
     else:
         values, codes = np.unique(numbers, return_inverse=True)
         if len(values) > MAX_CATEGORIES or len(values) == len(column) > _FEW_ROWS or (values % 1 != 0).any():
-            looks = "continuous or like identifiers" if _are_distinct_and_whole(numbers) else "continuous"
+            looks = "continuous or like identifiers" if _distinct_share(numbers) == 1 else "continuous"
             force = f", or pass categorical=({column.name!r},)" if len(values) <= MAX_CATEGORIES else ""
             raise InputError(
                 f"the label {column.name!r} looks {looks} ({len(values):,} different numbers), but a bandit "

@@ -15,6 +15,8 @@ from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
 from mlr_jax.envs.table_cells import tidy_text
 from mlr_jax.envs.table_text import read_text
 
+GIVEN_LABEL = "(label)"  # the name of labels that came as an array
+
 
 class Cells(NamedTuple):
     """A table without empty rows or columns. The index is the row in a text file, or the position."""
@@ -49,7 +51,7 @@ def read_cells(source: Any, label: Any, header: bool) -> Cells:
                 "the labels' index is not the frame's; pass label.to_numpy() to match by position"
             )
         labels = _typed(pd.DataFrame({"label": np.asarray(label)})).set_axis(frame.index)
-        frame, label = pd.concat([frame, labels.set_axis(["(label)"], axis=1)], axis=1), "(label)"
+        frame, label = pd.concat([frame, labels.set_axis([GIVEN_LABEL], axis=1)], axis=1), GIVEN_LABEL
 
     filled = [_is_filled(column) for _, column in frame.items()]
     rows = np.logical_or.reduce(filled, initial=False)
@@ -73,17 +75,28 @@ def _read_file(path: str, label: Any, header: bool) -> tuple[pd.DataFrame, str]:
     if kind in (".xlsx", ".xls", ".ods", ".zip", ".npz", ".pkl", ".json"):
         raise InputError(f"a {kind} file is not read; save the table as CSV or Parquet")
     if header and not isinstance(label, str):
-        raise InputError("give the label column's name, or pass header=False if the file names no columns")
+        raise InputError(
+            "give the label column's name in quotes, or pass header=False if the file names no columns"
+        )
     frame, separator = read_text(file, label if header else None)
     if not header:
         frame = frame.loc[:, [_is_filled(column).any() for _, column in frame.items()]]
+        if _starts_with_names(frame):
+            raise InputError("the first row looks like a header; leave out header=False, and name the label")
     return frame, separator
+
+
+def _starts_with_names(frame: pd.DataFrame) -> bool:
+    """Whether the first row counts the columns, or holds only words that no other row has."""
+    first = frame.iloc[0]
+    are_unique_words = not first.str.contains(r"^[-+.,\d]*$").any() and ((frame == first).sum() == 1).all()
+    return len(frame) > 20 and bool(are_unique_words or first.tolist() == list(map(str, range(len(first)))))
 
 
 def _typed(table: Any) -> pd.DataFrame:
     """Columns of numbers stay so, and all others become the text that a file would hold."""
     if not isinstance(table, pd.DataFrame):
-        table = np.asarray(table)
+        table = np.asanyarray(table)
         if table.ndim != 2 and not (table.ndim == 1 and table.dtype.names):
             raise InputError(f"a table needs rows and columns, but this array has shape {table.shape}")
     _refuse_large(len(table), table.shape[-1] if table.ndim == 2 else 1)

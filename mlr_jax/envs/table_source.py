@@ -49,6 +49,8 @@ def _accept_label(value: Any) -> str | int | Held:
         return value
     if isinstance(value, list) or len(getattr(value, "shape", ())) == 1:
         return Held((len(value),), value)
+    if len(getattr(value, "shape", ())) > 1:
+        raise InputError(f"must have one entry for each row, but has shape {value.shape}")
     return _accept_column(value)
 
 
@@ -63,7 +65,7 @@ class TableSource(Environment):
 
     numeric_label: ClassVar[bool] = False
 
-    path: Any = checked(MISSING, _accept_table, leaf=False)
+    path: Any = checked(MISSING, _accept_table, leaf=False, array=True)
     label: Any = checked(MISSING, _accept_label, leaf=False)
     ignore: tuple[str, ...] = checked((), _accept_columns, leaf=False)
     categorical: tuple[str, ...] = checked((), _accept_columns, leaf=False)

@@ -12,7 +12,7 @@ import jax
 from mlr_jax.core.agent import Agent
 from mlr_jax.core.errors import InputError
 from mlr_jax.experiments import folder as folders
-from mlr_jax.experiments.identity import describe, describe_code
+from mlr_jax.experiments.identity import describe, describe_code, differences
 from mlr_jax.experiments.terminal import DeferredStop, progress_bar
 from mlr_jax.report.result import Result, origin
 from mlr_jax.report.storage import load
@@ -26,7 +26,9 @@ from mlr_jax.sweep.runner import Saving, Sweep
 
 def run_unsaved(agents: Sequence[Agent], problems: Sequence[Problem], plan: Plan, progress: bool) -> Result:
     experiment = describe(agents, problems, plan)
-    origins = _agree_on(experiment)
+    origins = _agree_on(
+        experiment | (describe_code(agents, problems, plan) if jax.process_count() > 1 else {})
+    )
     sweep = _trace(agents, problems, plan, 0)
     with progress_bar(*sweep.own_rounds(), progress) as report:
         hosts.on_all(sweep.compile)
@@ -47,20 +49,19 @@ def run_in(
         if progress:
             print(message, file=sys.stderr)
 
-    experiment = describe(agents, problems, plan)
+    experiment = describe(agents, problems, plan) | describe_code(agents, problems, plan)
     present = _agree_on(experiment)
-    experiment |= hosts.on_first(lambda: describe_code(agents, problems, plan))
     hosts.on_first(lambda: folders.refuse_another(folder, headers, experiment))
     hosts.on_first(lambda: folders.tidy(folder))
     stored_seeds = headers["results"]["experiment"]["seeds"] if "results" in headers else 0
     is_stored = stored_seeds == plan.seeds
-    if is_stored:
-        tell(f"This experiment is already complete in {folder}, so it is not run again.")
-        # The file has no states, and only tracing tells the structure of a probe.
-        if jax.process_count() == 1 and not experiment.keys() & {"states", "probes", "actions"}:
-            result = load(folder)
-            folders.complete(folder, result)
-            return result
+    complete = f"This experiment is already complete in {folder}, so it is not run again."
+    # The file has no states, and only tracing tells the structure of a probe.
+    if is_stored and jax.process_count() == 1 and not experiment.keys() & {"states", "probes", "actions"}:
+        tell(complete)
+        result = load(folder)
+        folders.complete(folder, result)
+        return result
 
     first_new, checkpoints = 0 if plan.keep_states else stored_seeds, Checkpoints(folder)
     sweep = _trace(agents, problems, plan, first_new)
@@ -71,8 +72,12 @@ def run_in(
     earlier = [each for header in headers.values() for each in header["origins"]]
     origins = _distinct([*earlier, *(() if sweep.is_finished else present)])
     played, total = sweep.own_rounds()
-    if played and not is_stored:
-        tell(f"Resuming in {folder}, with {played / total:.1%} of the work done.")
+    if played:
+        tell(
+            complete
+            if sweep.is_finished
+            else f"Resuming in {folder}, with {played / total:.1%} of the work done."
+        )
 
     with contextlib.ExitStack() as bar:
         report = bar.enter_context(progress_bar(played, total, progress and not sweep.is_finished))
@@ -96,10 +101,12 @@ def run_in(
 def _agree_on(experiment: dict[str, Any]) -> tuple[dict[str, Any], ...]:
     """Check that all processes were given this experiment. Returns their versions and devices."""
     notes = hosts.on_all(lambda: {"experiment": experiment, "origin": origin()})
-    if changed := [
-        name for name in experiment if any(note["experiment"].get(name) != experiment[name] for note in notes)
-    ]:
-        raise InputError(f"the processes were given different experiments (other {', '.join(changed)})")
+    first, *others = (note["experiment"] for note in notes)
+    for other in others:
+        if changed := differences(first, other) + ["seeds"] * (first["seeds"] != other["seeds"]):
+            raise InputError(
+                f"the processes were given different experiments (other {'; other '.join(changed)})"
+            )
     return _distinct(note["origin"] for note in notes)
 
 

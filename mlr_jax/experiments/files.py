@@ -52,12 +52,17 @@ def read_experiments(path: str | os.PathLike[str], only: Collection[str] = ()) -
             experiments[name] = _build(settings | _settings(tables[name], file.parent), file.parent, built)
         except InputError as error:
             raise InputError(f"{path}{f' [{name}]' if name else ''}: {error}") from None
+    folders = [each["out"].resolve() for each in experiments.values() if "out" in each]
+    if len(set(folders)) < len(folders):
+        raise InputError(f"{path}: two experiments have the same out")
     return experiments
 
 
 def _settings(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for written, value in table.items():
+        if isinstance(value, dict):
+            raise InputError(f"it has a table {written!r} inside it; a name with a dot needs quotes")
         key = written.casefold().replace("-", "_")
         key = _SPELLINGS.get(key, key)
         check_names("an experiment", [key], [*_KINDS, "out", *NUMBERS])

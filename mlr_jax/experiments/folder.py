@@ -55,12 +55,14 @@ def refuse_another(folder: Path, headers: dict[str, Any], experiment: dict[str, 
     """Raise unless the experiment is the stored one, with as many seeds or more."""
     counts = {kind: header["experiment"]["seeds"] for kind, header in headers.items()}
     for header in headers.values():
-        if changed := differences(header["experiment"], experiment):
+        if changed := "; other ".join(differences(header["experiment"], experiment)):
             raise InputError(
-                f"{folder} holds a different experiment (other {', '.join(changed)}); choose another folder"
+                f"{folder} holds a different experiment (other {changed}); choose another folder"
             )
     most = max(counts.values(), default=0)
-    if experiment["seeds"] < most and experiment["seeds"] != counts.get("results"):
+    # Finished results can still be had while a sweep with more seeds is under way.
+    is_finished = experiment["seeds"] == counts.get("results") and not experiment.get("states")
+    if experiment["seeds"] < most and not is_finished:
         raise InputError(
             f"{folder} holds this experiment with {most:,} seeds; ask for as many or more, "
             "or choose another folder"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from mlr_jax.core.errors import CheckpointWarning
 from mlr_jax.core.expressions import arguments_of, to_expression
 from mlr_jax.core.numerics import float_dtype
 from mlr_jax.report.result import origin
+from mlr_jax.sweep.arrays import to_arrays
 from mlr_jax.sweep.grids import grids_of
 from mlr_jax.sweep.job import Plan
 from mlr_jax.sweep.problem import Problem
@@ -39,6 +41,9 @@ def describe(agents: Sequence[Agent], problems: Sequence[Problem], plan: Plan) -
         "actions": bool(recording.actions),
         "diagnostics": bool(recording.diagnostics),
         "states": bool(plan.keep_states),
+        # These settings of JAX's change the draws and the arithmetic.
+        "legacy_threefry": not jax.threefry_partitionable.value,
+        "matmul_precision": jax.default_matmul_precision.value,
     }
     return {
         "agents": [to_expression(agent, full=True) for agent in agents],
@@ -58,14 +63,17 @@ def describe_code(agents: Sequence[Agent], problems: Sequence[Problem], plan: Pl
     Other versions and devices give other programs, so the hash is filed under the present ones.
     """
     has_readings = plan.recording.metrics or plan.recording.probes
-    texts = [
-        trace_alone(plan.recording, grid, problem, seeds=1).lower().as_text()
-        for members, grid in grids_of(agents)
-        for problem in problems
-        if has_readings or _is_users_own((agents[members[0]], problem.env))
-    ]
+    digest, is_needed = hashlib.sha256(), False
+    for members, grid in grids_of(agents):
+        for problem in problems:
+            if has_readings or _is_users_own((agents[members[0]], problem.env)):
+                is_needed = True
+                digest.update(trace_alone(plan.recording, grid, problem, seeds=1).lower().as_text().encode())
+                # The program's arguments may come from the user's code too, as a spec does.
+                for array in to_arrays({"arguments": (grid, problem)}).values():
+                    digest.update(np.ascontiguousarray(array).data)
     toolchain = ", ".join([*map(" ".join, origin()["versions"].items()), jax.default_backend()])
-    return {_CODE: {toolchain: hashlib.sha256("".join(texts).encode()).hexdigest()}} if texts else {}
+    return {_CODE: {toolchain: digest.hexdigest()}} if is_needed else {}
 
 
 def _is_users_own(value: Any) -> bool:
@@ -82,16 +90,26 @@ def _is_users_own(value: Any) -> bool:
 def differences(stored: dict[str, Any], asked: dict[str, Any]) -> list[str]:
     """The parts, apart from the number of seeds, in which two descriptions differ."""
     changed = [
-        name
+        _change(name, stored.get(name), asked.get(name))
         for name in stored | asked
         if name not in ("seeds", _CODE) and stored.get(name) != asked.get(name)
     ]
     for toolchain, digest in () if changed else asked.get(_CODE, {}).items():
         if toolchain not in stored.get(_CODE, {}):
             message = (
-                "the stored sweep is from other versions or devices, so changes to your own code go unseen"
+                "a part of this sweep ran with other versions or devices, so your own code is not compared"
             )
             warnings.warn(message, CheckpointWarning, stacklevel=2)
         elif stored[_CODE][toolchain] != digest:
             changed.append("code in your own functions or classes")
     return changed
+
+
+def _change(name: str, stored: Any, asked: Any) -> str:
+    if name == "data_sha256":
+        return "data in a table, an array or a log"
+    if isinstance(stored, list) and isinstance(asked, list):
+        stored, asked = next(pair for pair in itertools.zip_longest(stored, asked) if pair[0] != pair[1])
+    return (
+        f"{name}: {'none' if stored is None else stored} there, and {'none' if asked is None else asked} here"
+    )

@@ -31,7 +31,9 @@ class DeferredStop:
         # Only the main thread gets signals, or may set their handlers.
         if threading.current_thread() is threading.main_thread():
             self._handlers = {
-                number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)
+                number: signal.signal(number, self._note)
+                for number in (signal.SIGINT, signal.SIGTERM)
+                if signal.getsignal(number) != signal.SIG_IGN
             }
         return self
 

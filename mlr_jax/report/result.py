@@ -77,17 +77,17 @@ class Result:
 
         return pd.DataFrame(self.summary_rows())
 
-    def compare(self, against: int | str = 0, metric: str = "regret") -> "pd.DataFrame":
+    def compare(self, against: Any = 0, metric: str = "regret") -> "pd.DataFrame":
         """Each agent's final metric less that of a reference agent, seed by seed, in each environment.
 
-        `against` is the reference's position among the agents, or its expression. A row has the mean
+        `against` is the reference agent, its position or its expression. A row has the mean
         `difference`, the half-width of its 95% interval, and the `paired_seeds` in which neither failed.
         """
         import pandas as pd
 
         return pd.DataFrame(paired_differences(self.trials, against, metric))
 
-    def to_latex(self, against: int | str = 0, metric: str = "regret") -> str:
+    def to_latex(self, against: Any = 0, metric: str = "regret") -> str:
         """A `tabular` of the final metric and the differences of `compare`. It needs booktabs."""
         from mlr_jax.report.tables import latex_table
 

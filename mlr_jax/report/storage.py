@@ -86,11 +86,12 @@ def _opened(folder: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    source = folder / FILE_NAME
+    source = folder if folder.is_file() else folder / FILE_NAME
     if not source.exists():
         if Checkpoints(folder).paths():
             raise InputError(f"the sweep in {folder} is not finished; repeat its command to resume it")
-        raise InputError(f"{source} does not exist")
+        inside = ", ".join(sorted(str(file.parent) for file in folder.glob(f"*/{FILE_NAME}"))[:20])
+        raise InputError(f"{source} does not exist" + (f"; there are results in {inside}" if inside else ""))
     try:
         with pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False) as file:
             header = json.loads((file.metadata.metadata or {})[_METADATA_KEY])

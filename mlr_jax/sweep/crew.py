@@ -24,7 +24,7 @@ class Crew:
     def __init__(self, ledger: Ledger, report: Callable[[int], None]) -> None:
         self._ledger, self._job, self._report = ledger, ledger.job, report
         self._span = 1
-        self._x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+        self._x64 = jax.enable_x64.value
 
     def work(self, should_pause: Callable[[], bool]) -> None:
         """Each thread makes at least one call, so even the shortest spell makes progress."""

@@ -1,6 +1,7 @@
 """The processes of a `jax.distributed` sweep. With one process, nothing here does any work."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from flax import serialization
 from mlr_jax.core.errors import InputError
 
 _SMALL_BLOCK_BYTES, _LARGE_BLOCK_BYTES = 2**12, 2**20
+_MEETING_SECONDS = 3600
 
 
 def is_first() -> bool:
@@ -55,6 +57,7 @@ def _exchange(note: dict[str, Any]) -> list[dict[str, Any]]:
     def gather(data: bytes, length: int) -> np.ndarray:
         return process_allgather(np.frombuffer(data.ljust(length, b"\0"), np.uint8))
 
+    _meet()
     own = serialization.msgpack_serialize(note)
     with _chatter_to_standard_error():
         sizes = [int.from_bytes(row.tobytes()) for row in gather(len(own).to_bytes(8), 8)]
@@ -67,6 +70,14 @@ def _exchange(note: dict[str, Any]) -> list[dict[str, Any]]:
             ):
                 whole.extend(row[: size - len(whole)].data)
     return [serialization.msgpack_restore(whole) for whole in received]  # type: ignore[arg-type]
+
+
+@functools.cache
+def _meet() -> None:
+    """Gloo waits only 30 seconds to connect, and one host may take longer than another to read its tables."""
+    from orbax.checkpoint import multihost
+
+    multihost.get_barrier_sync_fn()(key="mlr_jax", timeout_ms=1000 * _MEETING_SECONDS)
 
 
 @contextlib.contextmanager

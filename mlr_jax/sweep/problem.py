@@ -59,7 +59,13 @@ class Problem(struct.PyTreeNode):
 
     @classmethod
     def pose(cls, env: Environment, rounds: int, schedule: Schedule) -> "Problem":
-        spec = env.spec(rounds + schedule.env_offset)
+        try:
+            spec = env.spec(rounds + schedule.env_offset)
+        except InputError as error:
+            counted = (
+                f" (the warm start's {schedule.env_offset} rounds count too)" if schedule.env_offset else ""
+            )
+            raise InputError(f"{error}{counted}") from None
         if schedule.env_offset and jax.eval_shape(
             lambda key: env.totals(env.init(key, spec)), jax.random.key(0)
         ):

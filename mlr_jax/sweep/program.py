@@ -13,6 +13,7 @@ from mlr_jax.core.agent import Agent
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.numerics import as_float
 from mlr_jax.kernels.summation import RunningSum
+from mlr_jax.sweep.arrays import named_leaves
 from mlr_jax.sweep.grids import Grid, map_one
 from mlr_jax.sweep.keys import seed_streams
 from mlr_jax.sweep.problem import Problem
@@ -43,6 +44,9 @@ class Recording:
         for name in names:
             if names.count(name) > 1 or name in RESERVED_NAMES:
                 raise InputError(f"the name {name!r} is already in use; give the metric or probe another")
+        for name, leaf in named_leaves(dict(probes)).items():
+            if getattr(jnp.asarray(leaf).dtype, "kind", None) not in tuple("biuf"):
+                raise InputError(f"the probe {name!r} must be boolean or real, got {leaf.dtype}; convert it")
         for name, term in terms:
             if jnp.ndim(term) != 0:
                 raise InputError(

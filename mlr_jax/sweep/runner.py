@@ -48,7 +48,7 @@ class Sweep:
         members, grids = zip(*grids_of(agents), strict=True)
         grids, problems = _place_once((grids, problems), devices.sharding(mesh, devices.SHARED))
         self._entries = [
-            (at, own, Ledger(f"{at}:{own[0]}+{len(own)}", Job(grid, problem, plan, mesh, seeds)))
+            (at, own, Ledger(f"{at}:{own}", Job(grid, problem, plan, mesh, seeds)))
             for at, problem in enumerate(problems)
             for own, grid in zip(members, grids, strict=True)
         ]

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.files import remove_whole
+from mlr_jax.core.files import remove_leftovers, remove_whole
 from mlr_jax.core.numerics import is_traced
 from mlr_jax.sweep import archive, hosts
 from mlr_jax.sweep.arrays import Arrays, from_arrays, to_arrays
@@ -27,6 +27,7 @@ def save_state(folder: str | os.PathLike[str], state: Any) -> None:
         raise InputError("under jax.distributed, Orbax writes a host's own arrays only in process 0")
     arrays = _numbers_of(state)
     folder = Path(folder).expanduser()
+    remove_leftovers(folder)
     earlier = archive.numbered(folder, _STEM)
     archive.write(folder / f"{_STEM}-{earlier[-1][0] + 1 if earlier else 1}", {}, [arrays])
     for _, path in earlier:

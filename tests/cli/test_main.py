@@ -52,7 +52,7 @@ def test_out_is_written_once_and_never_overwritten(tmp_path, capsys):
     assert main(RUN + out) == 0
     assert capsys.readouterr().out == printed
     assert main([*RUN, *out, "--seed", "1"]) == 2
-    assert "different experiment (other seed)" in capsys.readouterr().err
+    assert "different experiment (other seed: 0 there, and 1 here)" in capsys.readouterr().err
     assert contents(tmp_path) == written
 
 
@@ -79,7 +79,7 @@ def test_a_changed_table_is_a_different_experiment(tmp_path, capsys):
     for text, status in (("x,y\n1,a\n2,b\n", 0), ("x,y\n1,b\n2,a\n", 2)):
         table.write_text(text)
         assert main([*command, "--out", str(tmp_path / "out")]) == status
-    assert "data_sha256" in capsys.readouterr().err
+    assert "other data in a table" in capsys.readouterr().err
 
 
 def test_a_users_own_file_in_out_is_kept(tmp_path):

@@ -54,6 +54,7 @@ def test_numbers_are_standardised_and_categories_one_hot(table):
         "".join(
             f"{index},{line}\n" for index, line in zip(["Unnamed: 0", *"0123"], CLEAN.split(), strict=True)
         ),
+        "".join(f"{index},{line}\n" for index, line in zip(["", 0, 1, 0, 1], CLEAN.split(), strict=True)),
         "\ufeff" + CLEAN,
         "Pets, by kind\n\n" + CLEAN,
         "kind,,\n" + CLEAN,
@@ -102,6 +103,9 @@ def test_a_gzipped_file_gives_the_clean_table(table, tmp_path):
         ((CLEAN + "1,red,cat\n" * 5000 + "1,r\xf8d,cat\n").encode("latin-1"), "not UTF-8"),
         ("Title\n\n" + CLEAN + "\n1,red\n", "row 9 has 2 cells"),
         ("n,kind\n" + "".join(f"{at},{at % 2}\n" for at in range(50)), "'n' has a different whole.*numeric="),
+        ("n,kind\n" + "".join(f"{at % 49},{at % 2}\n" for at in range(50)), "in most rows"),
+        ("n,kind\n" + "".join(f"u{at % 49},{at % 2}\n" for at in range(50)), "49 different values"),
+        ("day,kind\n2024-01-31,a\n2024-01-31,b\n", "holds dates"),
         ("userId,kind\n907,a\n15,b\n", "looks like identifiers"),
         ("n,kind\n" + "".join(f"{at % 2},{at}\n" for at in range(50)), "continuous or like identifiers"),
     ],
@@ -146,6 +150,9 @@ FRAME = pd.DataFrame({"x": [0.5, 1.5, 2.5], "y": [0, 1, 0]})
         (FRAME, "z", "no label column 'z'; the columns are 'x', 'y'"),
         (FRAME, 2, "no column 2"),
         (FRAME, "x", "looks continuous"),
+        (FRAME, FRAME.y, "'y' is the label itself"),
+        (FRAME, FRAME[["y"]], "one entry for each row"),
+        (FRAME.assign(x=pd.to_datetime(["2024-01-31"] * 3)), "y", "holds dates"),
         (FRAME, [0, 1], "2 labels for 3 rows"),
         (FRAME[["x"]], FRAME.y[::-1], "index is not the frame's"),
         (FRAME.assign(y=[0, 1, np.nan]), "y", "missing: row 2"),
@@ -162,6 +169,16 @@ def test_bad_frames_and_arrays_are_named(source, label, message):
         mlr.TableBandit(source, label)
 
 
+@pytest.mark.parametrize("header", ["colour,kind", "0,1"])
+def test_a_header_is_not_taken_for_a_row(header, table):
+    with pytest.raises(mlr.InputError, match="looks like a header"):
+        table(header + "\nred,1\nblue,0" * 20, -1, header=False)
+
+
+def test_a_masked_number_is_missing():
+    assert mlr.TableBandit(np.ma.masked_equal([[1], [-999], [3]], -999), [0, 1, 0]).contexts[1, 0] == 0
+
+
 def test_a_pickle_is_not_loaded(tmp_path):
     np.save(tmp_path / "table.npy", FRAME.to_numpy(object))
     with pytest.raises(mlr.InputError, match="cannot read the file"):
@@ -170,7 +187,7 @@ def test_a_pickle_is_not_loaded(tmp_path):
 
 def test_a_long_sorted_table_takes_no_memory_for_each_seed(key):
     labels = np.arange(100_000) >= 50_000
-    env = mlr.TableBandit(labels[:, None] * 0.5, labels)
+    env = mlr.TableBandit(labels[:, None] * 0.5 + 1, labels)
     assert sum(leaf.size for leaf in jax.tree.leaves(env.init(key, env.spec(10)))) < 100
     (trial,) = sweep(mlr.LinUCB(), env, rounds=200, seeds=8, actions=True)
     assert trial.probes["action"].mean() == pytest.approx(0.5, abs=0.05)
@@ -188,6 +205,8 @@ def test_options_settle_what_is_ambiguous(table):
     assert table("a;kind\n1,200;x\n950;y\n", decimal=",").contexts[:, 0].tolist() == [-1, 1]
     assert table("id,kind\n9,a\n1,b\n", numeric="id").contexts[:, 0].tolist() == [1, -1]
     assert table("paid,kind\n9,a\n1,b\n").contexts.shape == (2, 2)
+    assert table("a;kind\n1,200;x\n950;y\n", decimal=".").contexts[:, 0].tolist() == [1, -1]
+    assert table("a;kind\n1.200,5;x\n950;y\n", decimal=",").contexts[:, 0].tolist() == [1, -1]
     assert table(CLEAN, ignore="colour").contexts.shape == (4, 2)
     assert table(CLEAN, categorical=("size",)).contexts.shape == (4, 8)
 

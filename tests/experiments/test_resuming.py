@@ -191,6 +191,23 @@ def test_a_change_inside_the_users_own_function_is_refused(tmp_path):
         run(3)
 
 
+def test_a_change_in_what_the_users_spec_says_is_refused(tmp_path):
+    class Ranged(Constant):
+        def spec(self, rounds):
+            return super().spec(rounds).replace(reward_range=(0, high))
+
+    high = 1
+    sweep(mlr.Uniform(), Ranged(), rounds=3, seeds=1, out=tmp_path)
+    high = 2
+    with pytest.raises(mlr.InputError, match="other code in your own"):
+        sweep(mlr.Uniform(), Ranged(), rounds=3, seeds=1, out=tmp_path)
+
+
+def test_other_draws_from_jax_are_refused(stopped):
+    with jax.threefry_partitionable(False), pytest.raises(mlr.InputError, match="other legacy_threefry"):
+        sweep(**SMALL, out=stopped)
+
+
 def test_users_own_code_is_told_from_the_librarys():
     assert not _is_users_own((mlr.NDBUCB(), mlr.NeuralUCB(), mlr.OPO(), mlr.AdversarialMDP(mlr.RiverSwim())))
     assert _is_users_own(mlr.UCBMLR(model=mlr.Neural(optimizer=optax.sgd(0.1))))

@@ -92,6 +92,8 @@ def test_differences_are_paired_over_the_seeds_in_which_neither_failed(result):
     row = frame.iloc[2]
     interval = row.difference - row.difference_ci95, row.difference + row.difference_ci95
     assert interval == pytest.approx(stats.ttest_rel(*pair).confidence_interval())
+    for spelling in (mlr.UCBMLR(), "UCBMLR(levels=4)", -2):
+        assert result.compare(spelling).against[0] == "UCBMLR()"
     with pytest.raises(mlr.InputError, match=r"names no agents; 0 is UCBMLR\(\); 1 is Uniform"):
         result.compare(2)
 

@@ -114,6 +114,8 @@ sys.exit(main())
 
 
 def test_processes_with_different_experiments_all_stop_with_the_cause(tmp_path, address):
-    for _, errors, status in finish(*start_pair(address, command(tmp_path), command(tmp_path, rounds=9))):
+    for _, errors, status in finish(
+        *start_pair(address, command(tmp_path), [*command(tmp_path), "--delay", "5"])
+    ):
         assert status == 2
-        assert "were given different experiments (other rounds)" in errors
+        assert "were given different experiments (other delay" in errors

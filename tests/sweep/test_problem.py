@@ -66,7 +66,7 @@ def test_a_warm_start_takes_other_rows_of_a_table_than_the_run():
     }
     rows = sweep(mlr.Uniform(), env, rounds=4, **options)[0].probes["row"]
     assert all(len(set(own)) == 4 for own in rows.tolist())
-    with pytest.raises(mlr.InputError, match="10 rows, fewer than 11 rounds"):
+    with pytest.raises(mlr.InputError, match=r"10 rows, fewer than 11 rounds.*warm start's 6"):
         sweep(mlr.Uniform(), env, rounds=5, **options)
 
 

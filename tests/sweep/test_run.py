@@ -124,6 +124,7 @@ def test_the_runner_carries_duels_and_episodes():
         ({"seed": 2**32}, "seed must be from 0"),
         ({"seeds": 10**9}, "results would take"),
         ({"metrics": {"regret": reward}}, "already in use"),
+        ({"probes": {"key": lambda played: played.keys.select}}, "must be boolean or real"),
         ({"metrics": {"arm": first_arm}}, "one number a round"),
     ],
 )
