@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -13,10 +12,13 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from rich.progress import Progress
 
 import mlr_jax as mlr
 from benchmarks import command
 from benchmarks.tables import print_table
+from mlr_jax.sweep.crew import Crew
+from mlr_jax.sweep.devices import default_workers
 from mlr_jax.sweep.runner import Sweep
 
 # (seeds, rounds, seeds whose sums are checked)
@@ -43,45 +45,49 @@ def _large_row(seeds: int, rounds: int, checked: int) -> list[Any]:
 
 
 def overhead(quick: bool) -> None:
-    """Checkpoints come ten times as often as by default, so that short runs can alternate."""
+    """Both costs are timed inside one run, because two runs differ by more than they do."""
     sweeps: list[tuple[mlr.Agent, mlr.Environment, int, int]] = [
-        (mlr.LinUCB(), mlr.LinearBandit(), 10_000, 4096),
-        (mlr.UCBMLR(), mlr.LinearBandit(dim=64, arms=32), 10_000, 128),
+        (mlr.LinUCB(), mlr.LinearBandit(), 10_000, 20_000),
+        (mlr.UCBMLR(), mlr.LinearBandit(dim=64, arms=32), 20_000, 256),
     ]
-
-    def rows() -> Iterator[list[Any]]:
-        for sweep in [(mlr.Uniform(), mlr.LinearBandit(), 10, 2)] if quick else sweeps:
-            pairs = [
-                [_playing_seconds(*sweep, saved) for saved in (False, True)] for _ in range(1 if quick else 5)
-            ]
-            costs = [saved / plain - 1 for plain, saved in pairs]
-            yield [
-                *(f"`{mlr.to_expression(part)}`" for part in sweep[:2]),
-                f"{statistics.median(plain for plain, _ in pairs):.1f}",
-                f"{statistics.median(costs):+.1%} ({min(costs):+.1%} to {max(costs):+.1%})",
-            ]
-
-    header = ["agent", "problem", "plain seconds", "median cost (range)"]
-    print_table("A live progress bar and a checkpoint every 3 seconds", header, rows())
+    header = ["agent", "problem", "seconds", "checkpoints", "threads idle", "progress bar"]
+    rows = (
+        _overhead_row(*sweep) for sweep in ([(mlr.Uniform(), mlr.LinearBandit(), 10, 2)] if quick else sweeps)
+    )
+    print_table(
+        "The shares of a sweep's time that go on checkpoints and on a live progress bar", header, rows
+    )
 
 
-def _playing_seconds(agent: mlr.Agent, env: mlr.Environment, rounds: int, seeds: int, saved: bool) -> float:
-    """The time from the first round to the last, with the pauses for checkpoints."""
-    play, seconds = Sweep.play, []
-
-    def timed(*arguments: Any) -> int:
-        began, signal = time.perf_counter(), play(*arguments)
-        seconds.append(time.perf_counter() - began)
-        return signal
-
+def _overhead_row(agent: mlr.Agent, env: mlr.Environment, rounds: int, seeds: int) -> list[Any]:
     with (
         tempfile.TemporaryDirectory() as out,
-        mock.patch.object(Sweep, "play", timed),
         mock.patch.dict(os.environ, FORCE_COLOR="1", TERM="xterm"),
         contextlib.redirect_stderr(io.StringIO()),
+        _timing(Sweep, "play") as whole,
+        _timing(Sweep, "_save") as saves,
+        _timing(Crew, "_play") as work,
+        _timing(Progress, "refresh") as drawing,
+        _timing(Progress, "update") as counting,
     ):
-        mlr.run(agent, env, rounds, seeds, out=out if saved else None, checkpoint_seconds=3, progress=saved)
-    return seconds[0]
+        mlr.run(agent, env, rounds, seeds, out=out)
+    idle, bar = 1 - sum(work) / (default_workers() * whole[0]), sum(drawing + counting) / whole[0]
+    names = (f"`{mlr.to_expression(part)}`" for part in (agent, env))
+    return [*names, f"{whole[0]:.0f}", len(saves), f"{idle:.1%}", f"{bar:.1%}"]
+
+
+@contextlib.contextmanager
+def _timing(owner: type, name: str) -> Iterator[list[float]]:
+    """Gives a list of the seconds that each call of a method takes."""
+    method, seconds = getattr(owner, name), []
+
+    def timed(*arguments: Any, **options: Any) -> Any:
+        began, result = time.perf_counter(), method(*arguments, **options)
+        seconds.append(time.perf_counter() - began)
+        return result
+
+    with mock.patch.object(owner, name, timed):
+        yield seconds
 
 
 def tables() -> None:
