@@ -28,20 +28,25 @@ def first_wide_layer(widths: Float[Array, "layers"]) -> tuple[Array, Array]:
     return layer % (widths.size + 1), jnp.where(numbers == layer, scales / widths, 0).sum()
 
 
-class Layers(NamedTuple):
-    bank: Any
+class Tallies(NamedTuple):
     counts: Int32[Array, "layers"]
     losses: RunningSum  # each layer's least penalised loss
+
+    def after(self, layers: Array, weights: Array, targets: Array, before: Estimate) -> "Tallies":
+        """With more samples. `before` is [samples, layers], and the rest [samples, 1]."""
+        joined = layers == jnp.arange(1, self.counts.size + 1, dtype=jnp.int32)[None]
+        # A sample raises the least loss by its squared innovation, over that innovation's variance.
+        rises = (weights * (targets - before.mean)) ** 2 / (1 + (weights * before.width) ** 2)
+        return Tallies(
+            self.counts + joined.sum(0, jnp.int32), self.losses.add(jnp.where(joined, rises, 0).sum(0))
+        )
+
+
+class Layers(NamedTuple):
+    bank: Any
+    tallies: Tallies
 
     @classmethod
     def empty(cls, bank: Any, count: int) -> "Layers":
         zeros = as_float(np.zeros(count))
-        return cls(bank, zeros.astype(jnp.int32), RunningSum(zeros, zeros))
-
-    def after(self, bank: Any, layers: Array, weights: Array, targets: Array, before: Estimate) -> "Layers":
-        """With a new bank and its samples. `before` is [samples, layers], and the rest [samples, 1]."""
-        joined = layers == jnp.arange(1, self.counts.size + 1, dtype=jnp.int32)[None]
-        # A sample raises the least loss by its squared innovation, over that innovation's variance.
-        rises = (weights * (targets - before.mean)) ** 2 / (1 + (weights * before.width) ** 2)
-        losses = self.losses.add(jnp.where(joined, rises, 0).sum(0))
-        return Layers(bank, self.counts + joined.sum(0, jnp.int32), losses)
+        return cls(bank, Tallies(zeros.astype(jnp.int32), RunningSum(zeros, zeros)))

@@ -37,6 +37,7 @@ class Agent(Config, abc.ABC):
 
     accepts: ClassVar[tuple[str, ...]] = ("reward", "binary")
     told_variances: ClassVar[bool] = False  # whether a sweep puts the true variances in its observations
+    scores_are_bounds: ClassVar[bool] = False  # whether its scores are meant to be above the true means
 
     def init(self, key: Array, spec: Spec) -> AgentState:
         """The state before the first round."""
@@ -87,7 +88,7 @@ class Agent(Config, abc.ABC):
 
     def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
         """Diagnostics that compare the agent's bounds with the truth. They never affect its play."""
-        return {}
+        return scene.audit_upper_bounds(decision.scores) if self.scores_are_bounds else {}
 
     def _for_contexts(self, key: Array, state: AgentState) -> AgentState:
         """An unused state turns to per-arm parameters at its first Context, if the spec did not say so."""

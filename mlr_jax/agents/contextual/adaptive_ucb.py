@@ -9,7 +9,6 @@ from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units
 from mlr_jax.agents.contextual.residuals import Residuals
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import flag, part, real
-from mlr_jax.core.environment import Scene
 from mlr_jax.core.model import Model
 from mlr_jax.core.numerics import as_float, choose, float_dtype
 from mlr_jax.core.observations import Decision, Observation, Sample
@@ -54,6 +53,7 @@ class AdaptiveUCB(BoundedAgent):
     ridge: float = real(0.03, above=0)
     caution: float = real(0.0, at_least=0)
     heteroscedastic: bool = flag(True)
+    scores_are_bounds = True
 
     def start(self, key: Array, spec: BanditSpec) -> Pooled:
         fit = self.model.init(key, spec, as_float(self.ridge)[None], range_units(spec))
@@ -111,6 +111,3 @@ class AdaptiveUCB(BoundedAgent):
             shapes = with_head(shapes, point.arm, shape)
         info = {"weight": jnp.where(kept, weight, 0), "variance": units.scale**2 * old.variance * relative}
         return Pooled(fit, shapes, jnp.where(kept, jnp.stack(new), tallies)), info, code
-
-    def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
-        return scene.audit_upper_bounds(decision.scores)

@@ -12,7 +12,6 @@ from jaxtyping import Array, Float
 from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units
 from mlr_jax.core.agent import Agent, AgentState, Info
 from mlr_jax.core.config import function, part, real
-from mlr_jax.core.environment import Scene
 from mlr_jax.core.model import Estimate
 from mlr_jax.core.numerics import as_float, float_dtype
 from mlr_jax.core.observations import Decision, Observation, Sample
@@ -43,6 +42,7 @@ class DistUCB(BoundedAgent):
     log_prob: Callable[[Array, Array, Array], Array] | None = function(None)
     bonus: float = real(0.3, at_least=0)
     delta: float = real(0.05, above=0, below=1)
+    scores_are_bounds = True
 
     @classmethod
     def paper(cls, *arguments: Any, **named: Any) -> "PaperDistUCB":
@@ -78,9 +78,6 @@ class DistUCB(BoundedAgent):
             {},
             first_fault((failed, Code.IMPOSSIBLE_REWARD)),
         )
-
-    def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
-        return scene.audit_upper_bounds(decision.scores)
 
     def _log_likelihoods(self, spec: BanditSpec, x: Array, reward: Array) -> Float[Array, "candidates"]:
         if (log_prob := self.log_prob) is None:

@@ -11,7 +11,6 @@ from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units, unshift
 from mlr_jax.agents.layers import Layers, first_wide_layer, layer_scales, theorem_layers
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import part, real, size
-from mlr_jax.core.environment import Scene
 from mlr_jax.core.model import Estimate, Model
 from mlr_jax.core.numerics import as_float, choose
 from mlr_jax.core.observations import Decision, Observation, Sample
@@ -46,6 +45,7 @@ class SAVE(BoundedAgent):
     threshold: float = real(0.0, at_least=0)
     delta: float = real(0.05, above=0, below=1)
     units: ClassVar[Any] = staticmethod(range_units)
+    scores_are_bounds = True
 
     @classmethod
     def paper(cls, **arguments: Any) -> "PaperSAVE":
@@ -58,7 +58,7 @@ class SAVE(BoundedAgent):
         return Layers.empty(self.model.init(key, spec, ridges, self.units(spec)), count)
 
     def radii(self, state: AgentState) -> Float[Array, "layers"]:
-        _, counts, losses = state.learned
+        counts, losses = state.learned.tallies
         scales, t = layer_scales(counts.size), as_float(jnp.maximum(state.status.updates, 1))
         g, g_next = (math.log(4 * counts.size) + 2 * jnp.log(n) - jnp.log(self.delta) for n in (t, t + 1))
         variance = jnp.where(1 / scales >= self.threshold * jnp.sqrt(g_next), losses.value, as_float(counts))
@@ -92,12 +92,9 @@ class SAVE(BoundedAgent):
         weight *= sample.weight
         bank, code = self.model.update(old.bank, sample.point, target, weight, level_index(layer), step)
         kept = (weight > 0) & (code == Code.OK.value)
-        new = old.after(None, layer, weight, target, Estimate(mean[None], width[None]))
+        tallies = old.tallies.after(layer, weight, target, Estimate(mean[None], width[None]))
         info = {"level": jnp.where(kept, layer, 0), "weight": jnp.where(kept, weight, 0)}
-        return choose(kept, new, old._replace(bank=None))._replace(bank=bank), info, code
-
-    def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
-        return scene.audit_upper_bounds(decision.scores)
+        return Layers(bank, choose(kept, tallies, old.tallies)), info, code
 
 
 @register_as("SAVE.paper")

@@ -7,27 +7,26 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units
-from mlr_jax.core.agent import AgentState, Info
+from mlr_jax.agents.contextual.single_regression import OneRegression
+from mlr_jax.core.agent import AgentState
 from mlr_jax.core.config import part, real
 from mlr_jax.core.model import Model
 from mlr_jax.core.numerics import as_float
-from mlr_jax.core.observations import Decision, Observation, Sample
+from mlr_jax.core.observations import Decision, Observation
 from mlr_jax.core.registry import register, register_as
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.kernels.argmax import draw_arm, inverse_gap_weights
 from mlr_jax.models.linear import Linear
 
 
-class InverseGapWeighting(BoundedAgent):
+class InverseGapWeighting(OneRegression, BoundedAgent):
     model: Model = part(Model, Linear())
     ridge: float = real(0.1, above=0)
+    units = staticmethod(range_units)
 
     @abc.abstractmethod
     def greed(self, spec: BanditSpec, t: Array) -> Array:
         """gamma in round t, counted from 1."""
-
-    def start(self, key: Array, spec: BanditSpec) -> Any:
-        return self.model.init(key, spec, as_float(self.ridge)[None], range_units(spec))
 
     def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
         means = jnp.clip(
@@ -35,12 +34,7 @@ class InverseGapWeighting(BoundedAgent):
         )
         gamma = self.greed(state.spec, as_float(state.status.updates + 1))
         probs = inverse_gap_weights(means, gamma, observation.available)
-        return Decision(draw_arm(key, probs), range_units(state.spec).to_reward(means), probs)
-
-    def learn(self, key: Array, state: AgentState, sample: Sample, step: Array) -> tuple[Any, Info, Array]:
-        target = range_units(state.spec).to_target(sample.feedback)
-        fit, code = self.model.update(state.learned, sample.point, target, sample.weight, jnp.int32(0), step)
-        return fit, {}, code
+        return Decision(draw_arm(key, probs), self.units(state.spec).to_reward(means), probs)
 
 
 @register

@@ -3,8 +3,7 @@
 from jaxtyping import Array
 
 from mlr_jax.agents.contextual.single_regression import SingleRegression
-from mlr_jax.core.agent import AgentState, Info
-from mlr_jax.core.environment import Scene
+from mlr_jax.core.agent import AgentState
 from mlr_jax.core.observations import Decision, Observation
 from mlr_jax.core.registry import register
 from mlr_jax.kernels.argmax import masked_argmax
@@ -22,11 +21,10 @@ class LinUCB(SingleRegression):
         model: The function class that gives the mean and the width.
     """
 
+    scores_are_bounds = True
+
     def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
         mean, width = self.model.predict(state.learned, observation, state.spec.arms)
         scores = (mean + self.bonus * width)[:, 0]
         action, probs = masked_argmax(key, scores, observation.available)
         return Decision(action, scores, probs)
-
-    def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
-        return scene.audit_upper_bounds(decision.scores)

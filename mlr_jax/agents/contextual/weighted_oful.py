@@ -2,15 +2,15 @@
 
 import abc
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from mlr_jax.agents.contextual.bounded import BoundedAgent, range_units, unshifted_units
+from mlr_jax.agents.contextual.single_regression import OneRegression
 from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import part, real
-from mlr_jax.core.environment import Scene
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.model import Model
 from mlr_jax.core.numerics import as_float
@@ -21,14 +21,15 @@ from mlr_jax.kernels.argmax import masked_argmax
 from mlr_jax.models.linear import Linear
 
 
-class KnownVarianceUCB(BoundedAgent):
+class KnownVarianceUCB(OneRegression, BoundedAgent):
     """One regression of rewards rescaled to a range of 1, where a sample's weight is 1 over its noise."""
 
     model: Model = part(Model, Linear(intercept=False))
     bonus: float = real(1.0, at_least=0)
     ridge: float = real(1.0, above=0)
-    units: ClassVar[Any] = staticmethod(unshifted_units)
-    told_variances: ClassVar[bool] = True
+    units = staticmethod(unshifted_units)
+    told_variances = True
+    scores_are_bounds = True
 
     @abc.abstractmethod
     def radius(self, spec: BanditSpec, t: Array) -> Array:
@@ -37,9 +38,6 @@ class KnownVarianceUCB(BoundedAgent):
     @abc.abstractmethod
     def least_noise(self, spec: BanditSpec, width: Array) -> Any:
         """The least standard deviation that a sample of this width is given."""
-
-    def start(self, key: Array, spec: BanditSpec) -> Any:
-        return self.model.init(key, spec, as_float(self.ridge)[None], self.units(spec))
 
     def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
         mean, width = self.model.predict(state.learned, observation, state.spec.arms)
@@ -56,12 +54,9 @@ class KnownVarianceUCB(BoundedAgent):
         units = self.units(state.spec)
         width = self.model.predict_at(state.learned, sample.point).width
         noise = jnp.maximum(jnp.sqrt(sample.variance) / units.scale, self.least_noise(state.spec, width[0]))
-        weight, target = sample.weight / noise, units.to_target(sample.feedback)
-        fit, code = self.model.update(state.learned, sample.point, target, weight, jnp.int32(0), step)
+        weight = sample.weight / noise
+        fit, _, code = super().learn(key, state, sample.replace(weight=weight), step)
         return fit, {"weight": weight}, code
-
-    def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
-        return scene.audit_upper_bounds(decision.scores)
 
 
 @register

@@ -56,7 +56,7 @@ class UCRLAVE(ValueTargeted):
         return Layers.empty(bank, scales.size)
 
     def upper_bound(self, state: AgentState) -> UpperBound:
-        spec, scales, (bank, counts, losses) = state.spec, self.scales(state.spec), state.learned.model
+        spec, scales, (bank, (counts, losses)) = state.spec, self.scales(state.spec), state.learned.model
         g = (
             math.log(4 * scales.size)
             + 2 * jnp.log(episode_number(state) * spec.horizon)
@@ -79,7 +79,7 @@ class UCRLAVE(ValueTargeted):
             layers.bank, state.spec, steps, lambda widths, hint: first_wide_layer(widths), None, step
         )
         before = Estimate(*(part[:, 0] for part in placed.before))
-        layers = layers.after(bank, placed.levels, placed.weights, steps.targets, before)
+        layers = Layers(bank, layers.tallies.after(placed.levels, placed.weights, steps.targets, before))
         return layers, {"level": placed.levels[:, 0], "weight": placed.weights[:, 0]}, code
 
 
