@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-SHORT_AXIS = 12
+# Sums are spelled out up to these lengths: in general, and where the axis is not the last.
+SHORT_AXIS, _SHORT_OUTER_AXIS = 12, 32
+_VERY_SHORT_AXIS, _MANY_ROWS = 8, 16
 
 
 def einsum(subscripts: str, *operands: Any) -> jax.Array:
@@ -22,7 +24,7 @@ def fold(combine: Any, array: jax.Array, axis: int = 0) -> jax.Array:
 
     A short axis is spelled out, so that it fuses with its neighbours and leaves the long axes vectorised.
     """
-    if array.shape[axis] > SHORT_AXIS:
+    if array.shape[axis] > (SHORT_AXIS if axis % array.ndim == array.ndim - 1 else _SHORT_OUTER_AXIS):
         return combine.reduce(array, axis)
     parts = (jax.lax.index_in_dim(array, at, axis, keepdims=False) for at in range(array.shape[axis]))
     return reduce(combine, parts)
@@ -37,6 +39,20 @@ def weighted_sum(weights: jax.Array, rows: jax.Array) -> jax.Array:
         return flat.reshape(shape)
     weights = weights.reshape(weights.shape + (1,) * (rows.ndim - 1))
     return reduce(jnp.add, (weights[at] * jnp.broadcast_to(rows[at], shape) for at in range(len(rows))))
+
+
+def is_narrow(rows: jax.Array) -> bool:
+    """Whether a matrix's rows are so short that products with it are fastest column by column."""
+    return rows.ndim == 2 and rows.shape[1] <= (SHORT_AXIS if len(rows) >= _MANY_ROWS else _VERY_SHORT_AXIS)
+
+
+def columns_of(rows: jax.Array) -> jax.Array:
+    """The transpose, really laid out so. XLA would leave `rows.T` as it lies, and not vectorise along it."""
+    return jax.lax.optimization_barrier(jnp.stack([rows[:, at] for at in range(rows.shape[1])]))
+
+
+def dot_rows(rows: jax.Array, vector: jax.Array) -> jax.Array:
+    return weighted_sum(vector, columns_of(rows)) if is_narrow(rows) else einsum("kd,d->k", rows, vector)
 
 
 def float_dtype() -> np.dtype:

@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from mlr_jax.core.config import Config, as_number, checked, choice, flag, real, size
 from mlr_jax.core.errors import InputError
-from mlr_jax.core.numerics import as_float, einsum, epsilon, is_traced
+from mlr_jax.core.numerics import as_float, dot_rows, epsilon, is_traced
 from mlr_jax.core.observations import Arms, Context, Observation, Point, Sample
 from mlr_jax.core.status import Code, earliest, first_fault
 
@@ -136,7 +136,7 @@ class BanditSpec(Spec):
             playable &= available.at[action].get(mode="clip")
         x = observation.point(action).x
         # One cheap product shows a NaN or infinity in any arm.
-        products = einsum("kd,d->k", observation.features, x.reshape(-1, self.dim)[0])
+        products = dot_rows(jnp.asarray(observation.features), x.reshape(-1, self.dim)[0])
         code = first_fault(
             (~available.any(), Code.NO_ARM_AVAILABLE),
             (~playable.all(), Code.INVALID_ACTION),

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from mlr_jax.core.config import size
-from mlr_jax.core.numerics import einsum
+from mlr_jax.core.numerics import dot_rows
 from mlr_jax.core.registry import register
 from mlr_jax.envs.synthetic import SyntheticBandit
 from mlr_jax.kernels.draws import unit_vectors
@@ -39,7 +39,7 @@ class LinearBandit(SyntheticBandit):
         return (directions + jnp.eye(1, self.dim, dtype=directions.dtype)) * math.sqrt(0.5)
 
     def alignment(self, features: Array, direction: Array) -> Array:
-        return math.sqrt(2) * einsum("kd,d->k", features, direction)
+        return math.sqrt(2) * dot_rows(features, direction)
 
     def mean(self, alignment: Array) -> Array:
         return 0.5 + 0.25 * alignment

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from mlr_jax.core.config import choice, size
-from mlr_jax.core.numerics import einsum
+from mlr_jax.core.numerics import dot_rows
 from mlr_jax.core.registry import register
 from mlr_jax.envs.synthetic import SyntheticBandit
 from mlr_jax.kernels.draws import unit_vectors
@@ -31,7 +31,7 @@ class NonlinearBandit(SyntheticBandit):
         return directions
 
     def alignment(self, features: Array, direction: Array) -> Array:
-        return einsum("kd,d->k", features, direction)
+        return dot_rows(features, direction)
 
     def mean(self, alignment: Array) -> Array:
         return 0.25 + 0.5 * alignment**2 if self.reward == "square" else 0.5 + 0.25 * jnp.cos(3 * alignment)

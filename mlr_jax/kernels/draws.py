@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int32, UInt32
 
-from mlr_jax.core.numerics import SHORT_AXIS, as_float, einsum, fold
+from mlr_jax.core.numerics import SHORT_AXIS, as_float, columns_of, einsum, fold, is_narrow
 
 THREEFRY = "threefry2x32"
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
@@ -88,6 +88,9 @@ def coarse_normal(key: Array, shape: tuple[int, ...], zeros: int = 0) -> Array:
 def unit_vectors(key: Array, count: int, dim: int, zeros: int = 0) -> Float[Array, "count dim"]:
     """Vectors that start with `zeros` zeros and are uniform on the unit sphere of the other coordinates."""
     draws = coarse_normal(key, (count, dim), zeros)
+    if is_narrow(draws):
+        columns = columns_of(draws)
+        return (columns * jax.lax.optimization_barrier(jax.lax.rsqrt(fold(jnp.add, columns**2)))[None]).T
     return draws * jax.lax.optimization_barrier(jax.lax.rsqrt(einsum("kd,kd->k", draws, draws)))[:, None]
 
 

@@ -14,7 +14,16 @@ from jax.lax import optimization_barrier, scan
 from jaxtyping import Array, Bool, Float
 
 from mlr_jax.core.model import Estimate
-from mlr_jax.core.numerics import SHORT_AXIS, choose, einsum, epsilon, fold, weighted_sum
+from mlr_jax.core.numerics import (
+    SHORT_AXIS,
+    choose,
+    columns_of,
+    einsum,
+    epsilon,
+    fold,
+    is_narrow,
+    weighted_sum,
+)
 from mlr_jax.kernels.branches import when
 
 # Plain float32 loses updates when one x repeats for much longer than this; see docs/step-functions.md.
@@ -77,6 +86,11 @@ def fit_levels(
 
 def predict(bank: Bank, x: Float[Array, "*points features"]) -> Estimate:
     """Each level's x' theta and sqrt(x' V^-1 x)."""
+    if is_narrow(x):
+        columns = columns_of(x)
+        whitened = weighted_sum(bank.factor.reshape(-1, *bank.theta.shape), columns)
+        estimate = weighted_sum(bank.theta.T, columns), jnp.sqrt(fold(jnp.add, whitened**2, axis=1))
+        return Estimate(*(part.T for part in optimization_barrier(estimate)))
     return Estimate(_means(bank, x), jnp.sqrt(_squared_widths(_whiten(bank, x), x)))
 
 

@@ -14,6 +14,8 @@ _CPU_CHUNK_SEEDS = 64
 _EPISODIC_FACTOR = 8
 _ACCELERATOR_CHUNK_BYTES = 2**30
 
+_IS_OLD_XLA = jax.__version_info__ < (0, 11)
+
 SHARED, BY_SEED = PartitionSpec(), PartitionSpec("seeds")
 
 
@@ -66,10 +68,13 @@ def compiler_options(runs_once: bool = False) -> dict[str, Any]:
         # GPUs that share out their autotuning wait for ever unless all hosts compile the same programs.
         return {"xla_gpu_shard_autotuning": False} if jax.default_backend() == "gpu" else {}
     if runs_once:
-        return {"xla_backend_optimization_level": 0}
+        # The older code generator compiles in half the time, but its loops can be twice as slow.
+        return {"xla_backend_optimization_level": 0} | (
+            {"xla_cpu_use_fusion_emitters": False} if _IS_OLD_XLA else {}
+        )
     # The threads already share the cores out by seed.
     disabled = ["cpu-parallel-task-assigner"]
-    if jax.__version_info__ < (0, 11):
+    if _IS_OLD_XLA:
         # This XLA removes optimisation barriers before it fuses, unless told not to. Its emitter for
         # small loops then cannot handle them, so that goes too.
         disabled += ["cse_barrier_expander", "small-while-loop-hoisting"]

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Complexity, Estimate
-from mlr_jax.core.numerics import SHORT_AXIS, fold, weighted_sum
+from mlr_jax.core.numerics import fold, weighted_sum
 from mlr_jax.core.registry import register
 from mlr_jax.core.status import Code, first_fault
 from mlr_jax.kernels import least_squares
@@ -22,6 +22,7 @@ from mlr_jax.models.groups import head_of, stack, with_head
 from mlr_jax.transitions.protocol import Place, Placed, Predictor, Steps, TransitionModel, place_active
 
 _VECTOR = 16
+_FLAT_STATES = 32  # a larger table costs more to lay out anew than its plan saves
 
 
 class Blocks(NamedTuple):
@@ -104,7 +105,7 @@ class Tabular(LinearKernels):
 
     def predictor(self, state: Blocks, spec: MDPSpec) -> Predictor:
         states, shape = spec.states, (state.bank.theta.shape[1], spec.actions, spec.states)
-        if states > SHORT_AXIS:
+        if states > _FLAT_STATES:
             return partial(_predict_blocks, state.bank, shape)
         # Small blocks go last, where they make the longest axis. A CPU runs it best in whole vectors.
         rows = math.prod(shape)

@@ -18,6 +18,7 @@ from mlr_jax.core.agent import AgentState, Info
 from mlr_jax.core.config import part
 from mlr_jax.core.environment import Scene
 from mlr_jax.core.model import Estimate, Model, Units
+from mlr_jax.core.numerics import fold
 from mlr_jax.core.observations import Decision, Observation, Sample
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.core.status import Code, earliest
@@ -42,6 +43,7 @@ class Banks(struct.PyTreeNode):
 class MultiLevelUCB(BoundedAgent):
     model: Model = part(Model, Linear())
     second_moment: Model = part(Model, Linear())
+    scores_are_bounds = True
 
     @abc.abstractmethod
     def levels_at(self, spec: BanditSpec, t: ArrayLike) -> tuple[Levels, Levels | None]:
@@ -78,16 +80,15 @@ class MultiLevelUCB(BoundedAgent):
     def decide(self, key: Array, state: AgentState, observation: Observation) -> Decision:
         levels, _ = self.levels_at(state.spec, state.status.updates + 1)
         f = self.model.predict(state.learned.mean, observation, state.spec.arms)
-        bounds = self.upper_bounds(f, levels).min(axis=-1)  # line 5
+        bounds = fold(jnp.minimum, self.upper_bounds(f, levels), axis=1)  # line 5
         action, probs = masked_argmax(key, bounds, observation.available)
-        low, high = state.spec.reward_range
-        return Decision(action, low + (high - low) * bounds, probs)
+        return Decision(action, range_units(state.spec, 0).to_reward(bounds), probs)
 
     def learn(self, key: Array, state: AgentState, sample: Sample, step: Array) -> tuple[Banks, Info, Array]:
         banks, point = state.learned, sample.point
         levels, second_levels = self.levels_at(state.spec, state.status.updates + 1)
-        low, high = state.spec.reward_range
-        reward = jnp.clip((sample.feedback - low) / (high - low), 0, 1)
+        units, (low, high) = range_units(state.spec, 0), state.spec.reward_range
+        reward = jnp.clip(units.to_target(sample.feedback), 0, 1)
 
         f = self.model.predict_at(banks.mean, point)
         g = second_levels and self.second_moment.predict_at(banks.second_moment, point)
@@ -102,7 +103,7 @@ class MultiLevelUCB(BoundedAgent):
         info = {
             "level": jnp.where(kept > 0, level, 0),
             "weight": kept * weight,
-            "variance_bound": (high - low) ** 2 * variance,
+            "variance_bound": units.scale**2 * variance,
         }
 
         second = None
@@ -124,7 +125,7 @@ class MultiLevelUCB(BoundedAgent):
         return Banks(mean, second, banks.two_valued & ~interior), info, code
 
     def audit(self, decision: Decision, info: Info, scene: Scene) -> Info:
-        held = scene.audit_upper_bounds(decision.scores)
+        held = super().audit(decision, info, scene)
         if scene.variances is not None:
             held["variance_bound_held"] = scene.variances[decision.action] <= info["variance_bound"]
         return held
