@@ -1,5 +1,6 @@
 """The benchmark command."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -10,23 +11,26 @@ from benchmarks import (
     duels,
     episodic_claims,
     episodic_regret,
-    episodic_speed,
     figures,
+    growth,
     kills,
     large_sweeps,
+    libraries,
     llmfao,
     model_speed,
     oracle_error,
     policy_optimisation,
     regret,
-    speed,
+    scaling,
     steps,
 )
 from benchmarks.leaderboard.boards import BOARDS, board_named
 from benchmarks.leaderboard.contest import TUNING_SEED, play_board
 from benchmarks.leaderboard.report import report
+from benchmarks.survey.report import PARTS, survey
 from benchmarks.tables import print_machine
 from mlr_jax import InputError
+from mlr_jax.sweep.devices import on_cpu
 from mlr_jax.sweep.keys import MAX_SEED
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -41,18 +45,49 @@ Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help=_DATA_HEL
 
 
 @app.command("speed")
-def speed_command(quick: Quick = False) -> None:
-    """Sweeps against NumPy, mabwiser and Vowpal Wabbit."""
+def speed_command(
+    parts: Annotated[list[str] | None, typer.Argument(help=f"By default, all: {', '.join(PARTS)}.")] = None,
+    match: Annotated[str, typer.Option(help="Only the rows that hold this text, such as UCBMLR.")] = "",
+    minutes: Annotated[
+        float | None, typer.Option(min=0, help="When to stop: 7.5 on a GPU, and 240 on a CPU.")
+    ] = None,
+    out: Annotated[Path, typer.Option(file_okay=False, help="Where the CSV files go.")] = Path(
+        "results/speed"
+    ),
+    quick: Quick = False,
+) -> None:
+    """The speed survey: every agent and model through every interface, beside baselines and ceilings."""
+    if unknown := set(parts or ()) - set(PARTS):
+        raise typer.BadParameter(f"no part is named {unknown.pop()!r}; there are {', '.join(PARTS)}")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # many processes share a GPU
     print_machine()
-    speed.against_numpy(quick)
-    speed.against_libraries(quick)
+    survey(parts or PARTS, match, minutes or (240 if on_cpu() else 7.5), out, quick)
+
+
+@app.command("libraries")
+def libraries_command(quick: Quick = False) -> None:
+    """Sweeps against mabwiser, Vowpal Wabbit and rlberry."""
+    print_machine()
+    libraries.against_libraries(quick)
+    if not quick:
+        libraries.against_rlberry()
+
+
+@app.command("growth")
+def growth_command(quick: Quick = False) -> None:
+    """Time and memory as runs get longer and MDPs larger."""
+    print_machine()
+    growth.policy_optimisation(quick)
+    if not quick:
+        growth.models()
+        growth.large_problems()
 
 
 @app.command("scaling")
 def scaling_command(quick: Quick = False) -> None:
     """One sweep on all cores against one process on each."""
     print_machine()
-    speed.scaling(quick)
+    scaling.scaling(quick)
 
 
 @app.command("steps")
@@ -85,10 +120,9 @@ def nonlinear_command(quick: Quick = False, seed: Seed = 0) -> None:
 
 @app.command("models")
 def models_command(quick: Quick = False) -> None:
-    """The nonlinear models' speed against PyTorch, explicit Jacobians and NumPy."""
+    """The NTK's Gram matrix against explicit Jacobians, and the bisection against NumPy."""
     print_machine()
     model_speed.against_baselines(quick)
-    model_speed.growth(quick)
 
 
 @app.command("figures")
@@ -112,7 +146,7 @@ def duels_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
 
 @app.command("duel-speed")
 def duel_speed_command(quick: Quick = False) -> None:
-    """NDB-UCB against PyTorch, and the full V against the diagonal."""
+    """NDB-UCB's variants, with the full V against the diagonal."""
     print_machine()
     duels.speed(quick)
 
@@ -136,31 +170,12 @@ def claims_command(out: Pictures = Path("results/figures"), quick: Quick = False
     episodic_claims.measure_claims(out, quick, seed)
 
 
-@app.command("mdp-speed")
-def mdp_speed_command(quick: Quick = False) -> None:
-    """The episodic agents against NumPy and rlberry, and on large problems."""
-    print_machine()
-    episodic_speed.against_numpy(quick)
-    if not quick:
-        episodic_speed.against_rlberry()
-        episodic_speed.large_problems()
-
-
 @app.command("opo")
 def opo_command(quick: Quick = False, seed: Seed = 0) -> None:
     """OPO's regret with each model, and without each of its halves."""
     policy_optimisation.models(quick, seed)
     if not quick:
         policy_optimisation.contrasts(seed)
-
-
-@app.command("opo-speed")
-def opo_speed_command(quick: Quick = False) -> None:
-    """Kernel OPO against NumPy, and the time of an episode as a run grows."""
-    print_machine()
-    policy_optimisation.speed(quick)
-    if not quick:
-        policy_optimisation.growth()
 
 
 @app.command("adaptive")

@@ -1,5 +1,6 @@
 """The `mlr-jax` command in a process of its own."""
 
+import json
 import os
 import subprocess
 import sys
@@ -13,9 +14,9 @@ def start(cache: str | os.PathLike[str], **options: Any) -> subprocess.Popen[byt
     """`mlr-jax run` with these options, and a compilation cache in a scratch folder."""
     arguments = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     return subprocess.Popen(
-        [sys.executable, "-m", "mlr_jax", "run", *arguments],
+        [sys.executable, "-m", "mlr_jax", "run", "--json", *arguments],
         env=os.environ | {"XDG_CACHE_HOME": str(cache)},
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     )
 
@@ -30,3 +31,11 @@ def run(cache: str | os.PathLike[str], **options: Any) -> tuple[float, float]:
         if process.returncode:
             raise RuntimeError(process.communicate()[1].decode())
     return time.perf_counter() - began, peak
+
+
+def rows(cache: str | os.PathLike[str], **options: Any) -> list[dict[str, Any]]:
+    process = start(cache, **options)
+    printed, errors = process.communicate()
+    if process.returncode:
+        raise RuntimeError(errors.decode())
+    return json.loads(printed)

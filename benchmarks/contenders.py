@@ -9,6 +9,7 @@ import mlr_jax as mlr
 from benchmarks.baselines.libraries import MabwiserLinUCB, VowpalWabbitRegCB
 from benchmarks.baselines.numpy_agents import NumpyLinUCB, NumpyUCBMLR
 from benchmarks.baselines.numpy_bandit import NumpyLinearBandit
+from mlr_jax.sweep.devices import on_cpu
 
 Work = Callable[[], np.ndarray]
 
@@ -33,6 +34,34 @@ def numpy(agent: str, dim: int, arms: int, rounds: int, seeds: int, block: int, 
 def numpy_twin(agent: mlr.Agent, seeds: int, dim: int) -> Any:
     constants = {name: value for name, value in vars(agent).items() if type(value) in (int, float)}
     return (NumpyUCBMLR if isinstance(agent, mlr.UCBMLR) else NumpyLinUCB)(seeds, dim, **constants)
+
+
+def torch(agent: str, dim: int, arms: int, rounds: int, seeds: int, block: int) -> Work:
+    """On the GPU if JAX is, and otherwise on one thread."""
+    import torch
+
+    from benchmarks.baselines import torch_bandits, torch_ndb, torch_neural_ucb
+
+    torch.set_default_device("cpu" if on_cpu() else "cuda")
+    torch.set_num_threads(1)
+    (ours,) = mlr.parse(agent)
+    play = {mlr.LinUCB: torch_bandits.play_linucb, mlr.NeuralUCB: torch_neural_ucb.play}.get(
+        type(ours), torch_ndb.play
+    )
+
+    def work() -> np.ndarray:
+        torch.manual_seed(0)
+        return torch.cat([play(ours, dim, arms, rounds, block) for _ in range(0, seeds, block)]).cpu().numpy()
+
+    return work
+
+
+def numba(agent: str, dim: int, arms: int, rounds: int, seeds: int) -> Work:
+    from benchmarks.baselines.numba_linucb import compile_linucb
+
+    (ours,) = mlr.parse(agent)
+    play = compile_linucb(dim, arms, ours.bonus, ours.ridge)
+    return lambda: play(rounds, seeds)
 
 
 def library(name: str, dim: int, arms: int, rounds: int, seeds: int) -> Work:

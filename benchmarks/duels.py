@@ -1,6 +1,5 @@
 """The default dueling and binary agents against the paper's variant, and the speed of that variant."""
 
-import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -80,8 +79,6 @@ def speed(quick: bool) -> None:
         diagonal = "LinDBUCB()" if quick else "NDBUCB.paper(widths='diagonal')"
         ours = time("contenders.sweep", diagonal, env="DuelingBandit", **work)
         yield row(f"`{diagonal}`", ours, ours)
-        if not quick and importlib.util.find_spec("torch"):
-            yield row("the same in PyTorch", time("model_contenders.torch_ndb", diagonal, **work), ours)
         for agent in () if quick else ("NDBUCB.paper()", "NDBUCB()", "LinDBUCB()"):
             yield row(f"`{agent}`", time("contenders.sweep", agent, env="DuelingBandit", **work), ours)
 

@@ -12,18 +12,6 @@ from examples.oracle_classes import RADIUS, evaluate_ball, fit_ball
 _ROWS, _DIM, _RIDGE = 50, 3, 0.1
 
 
-def torch_neural_ucb(agent: str, dim: int, arms: int, rounds: int, seeds: int) -> Work:
-    from benchmarks.baselines.torch_neural_ucb import play
-
-    return lambda: np.array([play(mlr.parse(agent)[0], dim, arms, rounds, seed) for seed in range(seeds)])
-
-
-def torch_ndb(agent: str, dim: int, arms: int, rounds: int, seeds: int) -> Work:
-    from benchmarks.baselines.torch_ndb import play
-
-    return lambda: np.array([play(mlr.parse(agent)[0], dim, arms, rounds, seed) for seed in range(seeds)])
-
-
 def ntk_gram(points: int, explicit: bool) -> Work:
     """Gives the Gram matrix's diagonal."""
     network, inputs = mlr.MLP((256, 256)), jax.random.normal(jax.random.key(0), (points, 16))

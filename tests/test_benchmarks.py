@@ -97,6 +97,7 @@ def test_each_benchmark_prints_a_table(command, data):
     options = {
         "figures": ["3", "--out", data],
         "claims": ["--out", data],
+        "speed": ["races", "pairs", "--match", "LinUCB", "--out", data],
         "leaderboard": ["finite", "--out", data],
     }
     options |= dict.fromkeys(["tables", "duels", "rlhf", "adaptive"], ("--data", data))
@@ -105,6 +106,7 @@ def test_each_benchmark_prints_a_table(command, data):
     )
     assert finished.output.count("\n| ") >= 2
     assert "nan" not in finished.output
+    assert "failed:" not in finished.output
 
 
 @pytest.mark.parametrize("number", range(1, 9))

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 
 @functools.cache
-def _quantiles() -> np.ndarray:
+def normal_quantiles() -> np.ndarray:
     return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(np.float32)
 
 
@@ -30,7 +30,7 @@ class NumpyLinearBandit:
         features = self.features
         if self.coarse:
             bits = self.rng.bit_generator.random_raw(features.size // 4 + 1).view(np.uint16)
-            np.take(_quantiles(), bits[: features.size].reshape(self.shape), out=features, mode="wrap")
+            np.take(normal_quantiles(), bits[: features.size].reshape(self.shape), out=features, mode="wrap")
         else:
             self.rng.standard_normal(dtype=np.float32, out=features)
         features[:, :, 0] = 0
