@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs check-install
 
 demo: .venv/.has-core
 	$(BIN)/mlr-jax run --env 'LinearBandit(noise=0.025, fixed_arms=True)' \
@@ -18,6 +18,16 @@ lint: .venv/.has-lint .venv/.has-test
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks speed
+
+docs: .venv/.has-test
+	$(BIN)/python -m docs.write_api
+
+# The wheel must work away from the checkout. It borrows only its dependencies from .venv.
+check-install: .venv/.has-test
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(BIN)/python -m pip install --quiet --no-deps --target "$$scratch/site" . && cd "$$scratch" && \
+	test -f site/mlr_jax/py.typed && PYTHONPATH=site XDG_CACHE_HOME=$$scratch site/bin/mlr-jax run \
+		--env 'LinearBandit()' --agent 'Uniform()' --rounds 10 --out out
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,8 +1,8 @@
-"""Fast seed sweeps of variance-adaptive bandit and RL algorithms, in JAX."""
+"""The public names. Importing them also registers every class for expressions."""
 
 from importlib.metadata import version
 
-from mlr_jax import kernels
+import mlr_jax.kernels as kernels
 from mlr_jax.agents.binary.glm import GLMTS, GLMUCB
 from mlr_jax.agents.binary.ncbf import NCBFTS, NCBFUCB
 from mlr_jax.agents.contextual.adaptive_ucb import AdaptiveUCB

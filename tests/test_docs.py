@@ -8,6 +8,8 @@ from pathlib import Path
 import jax
 import pytest
 
+from docs import write_api
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -19,7 +21,7 @@ def code_of(page):
 
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("notebooks/*.ipynb"))]
-LONG_SWEEPS = ("README.md", "first_sweep.ipynb")
+LONG_SWEEPS = ("README.md",)
 
 
 @pytest.mark.filterwarnings("error::mlr_jax.FailedSeedsWarning")
@@ -33,6 +35,7 @@ LONG_SWEEPS = ("README.md", "first_sweep.ipynb")
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLR_JAX_QUICK", "1")
     script = tmp_path / "example.py"
     script.write_text("\n".join(code_of(page)), encoding="utf-8")
     with jax.numpy_rank_promotion("allow"):
@@ -43,3 +46,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_up_to_date():
+    assert write_api.PAGE.read_text(encoding="utf-8") == write_api.reference(), "run make docs"

@@ -2,11 +2,7 @@
 
 import json
 import math
-from typing import Annotated, Any
-
-import typer
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print the rows as a JSON list.")]
+from typing import Any
 
 
 def print_json(rows: list[dict[str, Any]]) -> None:

@@ -3,11 +3,10 @@
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import pandas as pd
 
-from mlr_jax.cli.output import AsJson, print_json
+from mlr_jax.cli.output import print_json
 from mlr_jax.core.errors import InputError
 from mlr_jax.core.files import written_whole
 from mlr_jax.report.storage import FILE_NAME, load
@@ -16,27 +15,15 @@ from mlr_jax.report.tables import compared_rows, plain_table, write_csv
 _DEFAULT_FILES = "table.csv", "table.tex", "plot.png"
 
 
-def report_command(
-    folder: Annotated[Path, typer.Argument(help="The --out of a finished run.")],
-    against: Annotated[
-        str, typer.Option(help="The agent to compare with: its position, or its expression.")
-    ] = "0",
-    metric: Annotated[str, typer.Option(help="The metric to compare and plot.")] = "regret",
-    csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the table here, as CSV.")] = None,
-    latex: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Write the table here, as LaTeX.")
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Write the plot here: PNG, PDF or SVG.")
-    ] = None,
-    as_json: AsJson = False,
+def report(
+    folder: Path,
+    against: str,
+    metric: str,
+    csv: Path | None,
+    latex: Path | None,
+    plot: Path | None,
+    as_json: bool,
 ) -> None:
-    """Print stored results with paired differences, and export them.
-
-    Unless a file is named, the CSV, the LaTeX and the plot go to FOLDER/report.
-    """
-    import pandas as pd
-
     if any(path and path.name == FILE_NAME for path in (csv, latex, plot)):
         raise InputError(f"an export must not be named {FILE_NAME}")
     result = load(folder)

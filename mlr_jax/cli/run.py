@@ -3,12 +3,9 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from mlr_jax.cli.output import AsJson, print_json
-from mlr_jax.cli.process import join_hosts
+from mlr_jax.cli.output import print_json
 from mlr_jax.core.agent import Agent
 from mlr_jax.core.environment import Environment
 from mlr_jax.core.errors import FailedSeedsWarning, InputError
@@ -22,53 +19,17 @@ from mlr_jax.report.tables import plain_table
 from mlr_jax.sweep import hosts
 
 
-def _option(text: str, default: object = None) -> Any:
-    """These are None unless given, so that a file's settings stand."""
-    return typer.Option(help=text if default is None else f"{text}  [default: {default}]", show_default=False)
-
-
-def run_command(
-    file: Annotated[
-        Path | None, typer.Argument(help="A TOML file of experiments. Options override it.")
-    ] = None,
-    env: Annotated[
-        list[str] | None, _option("An environment, such as 'LinearBandit(dim=8)'. Repeatable.")
-    ] = None,
-    agent: Annotated[
-        list[str] | None, _option("An agent, such as 'LinUCB(bonus=[0.2, 1])'; a list is a grid. Repeatable.")
-    ] = None,
-    only: Annotated[list[str] | None, _option("Run just this experiment of the file. Repeatable.")] = None,
-    rounds: Annotated[int | None, _option("Rounds for each seed.", 10_000)] = None,
-    seeds: Annotated[int | None, _option("The number of seeds.", 64)] = None,
-    seed: Annotated[int | None, _option("The root of all draws.", 0)] = None,
-    stride: Annotated[int | None, _option("Rounds between records.", "at most 1,000 records")] = None,
-    batch: Annotated[int | None, _option("Learn only after every so many rounds.", 1)] = None,
-    delay: Annotated[int | None, _option("Rounds before feedback can be learned.", 0)] = None,
-    warm_start: Annotated[int | None, _option("Rounds of uniform play to learn first.", 0)] = None,
-    out: Annotated[
-        Path | None, _option("A folder for checkpoints and results. The same command resumes.")
-    ] = None,
-    checkpoint_seconds: Annotated[float | None, _option("The time between checkpoints.", 30)] = None,
-    memory_gib: Annotated[
-        float | None, _option("The budget for the sweep's arrays.", "3/4 of the memory")
-    ] = None,
-    workers: Annotated[int | None, _option("Threads to run seeds on.", "one for each core")] = None,
-    distributed: Annotated[
-        bool, typer.Option("--distributed", help="Share the seeds among the tasks of srun or mpirun.")
-    ] = False,
-    coordinator: Annotated[
-        str | None, _option("HOST:PORT of process 0, to share seeds without srun.")
-    ] = None,
-    processes: Annotated[int | None, _option("The number of processes, with --coordinator.")] = None,
-    process_id: Annotated[int | None, _option("This process, from 0, with --coordinator.")] = None,
-    as_json: AsJson = False,
+def run_experiments(
+    file: Path | None,
+    only: list[str] | None,
+    env: list[str] | None,
+    agent: list[str] | None,
+    out: Path | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Run agents on environments, and print their regret."""
-    numbers = {
-        name: value for name, value in locals().items() if name in settings.NUMBERS and value is not None
-    }
-    if distributed or (coordinator, processes, process_id) != (None, None, None):
-        join_hosts(coordinator, processes, process_id)
+    """`options` holds `run`'s numbers, which are None unless they were given."""
+    numbers = {name: value for name, value in options.items() if value is not None}
     experiments = _from_file(file, only or [], env, agent) if file else _from_options(only, env, agent)
     for name, arguments in experiments.items():
         arguments |= numbers | ({"out": out / name} if out else {})
