@@ -190,13 +190,6 @@ def adaptive_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
         adaptive.mdp_lock_ins(seed)
 
 
-@app.command("adaptive-speed")
-def adaptive_speed_command(quick: Quick = False) -> None:
-    """The time of AdaptiveUCB and AdaptiveVTR over that of LinUCB and UCRL-VTR."""
-    print_machine()
-    adaptive.speed(quick)
-
-
 @app.command("kills")
 def kills_command(quick: Quick = False, seed: Seed = 0) -> None:
     """Sweeps that are killed at random moments, against unbroken ones."""

@@ -12,7 +12,6 @@ from benchmarks.episodic_regret import RIVER, quarters, rare_prize, two_doors
 from benchmarks.lotteries import Lotteries
 from benchmarks.regret import LINUCB_GRID, describe, estimate, final_regrets, paired_ratio, with_interval
 from benchmarks.tables import print_table
-from benchmarks.timing import available_cores, measure
 
 VARIANTS: list[dict[str, Any]] = [
     *({"dim": dim} for dim in (4, 32)),
@@ -144,32 +143,3 @@ def mdp_lock_ins(seed: int) -> None:
         for agent, row in zip(agents, regrets, strict=True)
     )
     print_table("Mean and worst regret of 1,000 seeds, at 5,000 episodes", ["agent", *problems], rows)
-
-
-def speed(quick: bool) -> None:
-    bandits, vtr = ("AdaptiveUCB()", "LinUCB()"), ("AdaptiveVTR()", "UCRLVTR()")
-    cases = [
-        (bandits, "LinearBandit()", 4000, 256),
-        (bandits, "LinearBandit(dim=4, arms=100)", 1000, 256),
-        (bandits, "LinearBandit(dim=32, fixed_arms=True)", 1000, 256),
-        (bandits, "LinearBandit(dim=150, arms=6)", 200, 128),
-        (vtr, "RiverSwim()", 2000, 64),
-        (vtr, "RiverSwim(states=10)", 300, 64),
-        (vtr, "RiverSwim(states=24, horizon=20)", 60, 64),
-        (vtr, "RandomMixtureMDP()", 2000, 64),
-        (vtr, "RandomMixtureMDP(200, 4, 16)", 50, 64),
-    ]
-
-    def rows() -> Iterator[list[Any]]:
-        for agents, env, rounds, seeds in [(bandits[1:] * 2, "LinearBandit()", 20, 2)] if quick else cases:
-            work: dict[str, Any] = {"env": env, "rounds": rounds, "seeds": seeds}
-            ours, plain = (
-                measure("episodic_contenders.sweep", 3, [available_cores()[:1]], agent=agent, **work)[0]
-                for agent in agents
-            )
-            times = f"{ours.microseconds:.2f}", f"{plain.microseconds:.2f}"
-            ratio = f"{ours.microseconds / plain.microseconds:.1f}x"
-            yield [f"`{agents[0]}`", f"`{env}`", *times, ratio, f"{ours.warm_up_seconds:.1f}"]
-
-    header = ["agent", "problem", "µs", "its plain counterpart's", "ratio", "compile s"]
-    print_table("One core, µs for each seed and round", header, rows())

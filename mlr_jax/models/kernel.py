@@ -12,6 +12,7 @@ from mlr_jax.core.numerics import as_float, einsum
 from mlr_jax.core.registry import register
 from mlr_jax.core.specs import BanditSpec
 from mlr_jax.kernels.factorisations import qr
+from mlr_jax.kernels.trigonometry import cos_and_sin
 from mlr_jax.models.kernel_space import KernelSpace
 
 # Twice each Matern kernel's smoothness, and its polynomial in the scaled distance.
@@ -55,7 +56,7 @@ class Kernel(KernelSpace):
 
     def approximate(self, basis: Spectrum, x: Array) -> Array:
         phases = einsum("d,dw->w", x, basis.frequencies)
-        return jnp.concatenate([jnp.cos(phases), jnp.sin(phases)]) / math.sqrt(phases.size)
+        return jnp.concatenate(cos_and_sin(phases)) / math.sqrt(phases.size)
 
     def gram(self, basis: Spectrum, first: Array, second: Array) -> Array:
         squared = (((first[:, None, :] - second[None, :, :]) / basis.length) ** 2).sum(axis=-1)
