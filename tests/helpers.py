@@ -2,10 +2,18 @@ import jax
 import numpy as np
 
 import mlr_jax as mlr
+from mlr_jax.sweep.grids import grids_of
+from mlr_jax.sweep.problem import Problem, Schedule
+from mlr_jax.sweep.program import Recording, trace_alone
 
 
 def sweep(agents, envs, **options):
     return mlr.run(agents, envs, progress=False, **options)
+
+
+def trace_sweep(agent, env):
+    ((_, grid),) = grids_of([agent])
+    return trace_alone(Recording(), grid, Problem.pose(env, 10, Schedule()), seeds=2)
 
 
 def final_regret(trial):

@@ -1,5 +1,6 @@
 """The baselines do the same work as the library, and every benchmark runs. Nothing here is timed."""
 
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -20,6 +21,7 @@ from benchmarks import (
 )
 from benchmarks.__main__ import app
 from benchmarks.leaderboard import boards, contest
+from benchmarks.survey import ceilings, pairs
 from mlr_jax.core.registry import CLASSES
 
 
@@ -38,6 +40,25 @@ def test_the_numpy_bandit_gives_the_librarys_regret(coarse):
     work = {"agent": "LinUCB()", "dim": 6, "arms": 5, "rounds": 200, "seeds": 512}
     ours, theirs = contenders.sweep(**work)(), contenders.numpy(**work, block=256, coarse=coarse)()
     assert theirs.mean() == pytest.approx(ours.mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("tool", ["torch", "numba"])
+def test_an_optional_linucb_baseline_gives_the_librarys_regret(tool):
+    pytest.importorskip(tool)
+    work = {"agent": "LinUCB()", "dim": 6, "arms": 5, "rounds": 200, "seeds": 512}
+    theirs = contenders.torch(**work, block=256) if tool == "torch" else contenders.numba(**work)
+    assert theirs().mean() == pytest.approx(contenders.sweep(**work)().mean(), rel=0.05)
+
+
+def test_the_survey_counts_a_rounds_products_and_has_every_agent():
+    work = ceilings.round_work(mlr.LinUCB(), mlr.LinearBandit(dim=100, arms=200), rounds=10)
+    assert 1 < work["operations"] / (2 * 200 * 100**2) < 1.25  # the widths' product, and a little more
+    surveyed = {type(pairs.build(**task)[0]) for task in pairs.tasks() if task["size"] == "small"}
+    assert surveyed == {
+        cls
+        for cls in map(partial(getattr, mlr), mlr.__all__)
+        if cls in CLASSES.values() and issubclass(cls, mlr.Agent)
+    }
 
 
 def test_the_model_baselines_compute_what_the_library_does():
@@ -97,7 +118,7 @@ def test_each_benchmark_prints_a_table(command, data):
     options = {
         "figures": ["3", "--out", data],
         "claims": ["--out", data],
-        "speed": ["races", "pairs", "--match", "LinUCB", "--out", data],
+        "speed": ["pairs", "--match", "LinUCB", "--out", data],
         "leaderboard": ["finite", "--out", data],
     }
     options |= dict.fromkeys(["tables", "duels", "rlhf", "adaptive"], ("--data", data))

@@ -46,6 +46,10 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def _ratio(value: float) -> str:
+    return f"{value:.{0 if value >= 10 else 1 if value >= 1 else 2}f}x"
+
+
 def _table(
     title: str, header: list[str], rows: Iterable[Row], names: Any, cells: Callable[[Row], list[str]]
 ) -> None:
@@ -58,7 +62,7 @@ def _races(run: Runner, rates: Row, quick: bool) -> None:
         return [f"`{row['agent']}`", f"`{row['env']}` {row['form']}".strip(), row["seeds"]]
 
     def cells(row: Row) -> list[str]:
-        ratios = [f"{row[name] / row['sweep_us']:.2g}x" if name in row else "" for name in races.BASELINES]
+        ratios = [_ratio(row[name] / row["sweep_us"]) if name in row else "" for name in races.BASELINES]
         (mean, spread), *others = row["regrets"].values()
         # One seed has no interval, and then no comparison holds or fails.
         differs = any(abs(other - mean) > 2 * (spread + wide) for other, wide in others)

@@ -1,5 +1,6 @@
 """The waits before any work: imports, help, and each default agent's first compilation."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -25,12 +26,16 @@ _DEFAULT_PROBLEMS = {
 
 
 def seconds_of(arguments: list[str]) -> float:
-    def once() -> float:
-        began = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        return time.perf_counter() - began
+    """With bytecode cached, as it is after an install. The first run writes it."""
+    with tempfile.TemporaryDirectory() as bytecode:
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
 
-    return statistics.median(once() for _ in range(5))
+        def once() -> float:
+            began = time.perf_counter()
+            subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=environment)
+            return time.perf_counter() - began
+
+        return statistics.median([once() for _ in range(8)][1:])
 
 
 def compilations(match: str, deadline: float) -> Iterator[tuple[str, float]]:

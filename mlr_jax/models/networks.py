@@ -165,6 +165,7 @@ def pack(network: nn.Module, params: Any) -> Any:
     return [jnp.concatenate([layer["kernel"], layer["bias"][None]]).T for layer in layers]
 
 
+@jax.named_scope("batch_outputs")
 def batch_outputs(network: nn.Module, start: Start, packed: Any, inputs: Float[Array, "n dim"]) -> Array:
     """The outputs less the initial ones."""
     if type(network) is not MLP:

@@ -16,7 +16,7 @@ from mlr_jax.kernels.branches import batch_max, over_blocks, when
 from mlr_jax.kernels.factorisations import cholesky, solve_lower
 from mlr_jax.preferences.learner import Beliefs
 from mlr_jax.preferences.primal import Primal
-from mlr_jax.preferences.rows import Form, Rows, flat, weighted_sum
+from mlr_jax.preferences.rows import Form, Rows, flat, sum_of_products
 
 
 class Tiles(struct.PyTreeNode):
@@ -149,7 +149,7 @@ class Dual(Form):
 
 def _contrast_columns(products: Float[Array, "queries arms*n"], weights: Array) -> Array:
     by_arm = products.reshape(len(products), 1, *weights.shape[1:])
-    return weighted_sum(weights[None], by_arm, 2).reshape(len(products), -1)
+    return sum_of_products(weights[None], by_arm, 2).reshape(len(products), -1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -31,10 +31,10 @@ class Rows(NamedTuple):
     targets: Float[Array, "rows n"]
 
     def contrast(self, values: Float[Array, "arms n size"]) -> Float[Array, "rows*n size"]:
-        return weighted_sum(self.weights[..., None], values[None], 1).reshape(-1, values.shape[-1])
+        return sum_of_products(self.weights[..., None], values[None], 1).reshape(-1, values.shape[-1])
 
 
-def weighted_sum(weights: Array, values: Array, axis: int) -> Array:
+def sum_of_products(weights: Array, values: Array, axis: int) -> Array:
     """The sum of their product along a short axis. Spelled out, it is many times faster than a reduction."""
     pairs = zip(jnp.unstack(weights, axis=axis), jnp.unstack(values, axis=axis), strict=True)
     return functools.reduce(jnp.add, (weight * value for weight, value in pairs))
@@ -68,11 +68,11 @@ def newton_rows(
     """
     contrasts, score, curvature = jax.vmap(likelihood.expand, (1, 0), -1)(utilities, outcomes)
     if cautious:
-        gaps = weighted_sum(contrasts, utilities[None], 1)
+        gaps = sum_of_products(contrasts, utilities[None], 1)
         curvature = jnp.maximum(curvature, abs(score) / (abs(gaps) + _OVERSHOOT))
     root = jnp.sqrt(jnp.maximum(curvature, least))
     weights = jnp.where(used[None, None, :], root[:, None, :] * contrasts, 0)
-    targets = weighted_sum(weights, fitted[None], 1) + score / root
+    targets = sum_of_products(weights, fitted[None], 1) + score / root
     return Rows(tangents, weights, jnp.where(used[None, :], targets, 0))
 
 

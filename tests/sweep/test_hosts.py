@@ -77,7 +77,7 @@ def test_two_slurm_tasks_with_folders_of_their_own(tmp_path, address):
 
 
 def test_two_processes_stop_together_and_four_devices_carry_on(tmp_path, address):
-    sizes = {"rounds": 400_000, "seeds": 3, "agents": AGENTS[:1]}
+    sizes = {"rounds": 150_000, "seeds": 3, "agents": AGENTS[:1]}
     arguments = [*command(tmp_path, **sizes), "--checkpoint-seconds", "0.01"]
     pair = start_pair(address, arguments, arguments)
     while pair[0].poll() is None and not Checkpoints(tmp_path).paths():

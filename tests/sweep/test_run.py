@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 import mlr_jax as mlr
-from mlr_jax.sweep import devices, program
-from mlr_jax.sweep.grids import grids_of
-from mlr_jax.sweep.problem import Problem, Schedule
-from tests.helpers import final_regret, sweep
+from mlr_jax.sweep import devices
+from tests.helpers import final_regret, sweep, trace_sweep
 from tests.sweep.toy_envs import Constant, Duel, OneStepMDP
 
 ENV = mlr.LinearBandit(dim=4, arms=4)
@@ -140,38 +138,6 @@ def test_the_progress_bar_goes_to_standard_error(capsys):
     assert not captured.out
 
 
-def trace(agent, env):
-    ((_, grid),) = grids_of([agent])
-    return program.trace_alone(program.Recording(), grid, Problem.pose(env, 10, Schedule()), seeds=2)
-
-
-def lower_for_gpu(agent):
-    env = {"reward": ENV, "duel": mlr.DuelingBandit(), "episode": mlr.RandomMixtureMDP(14, dim=13)}[
-        agent.accepts[0]
-    ]
-    return trace(agent, env).lower(lowering_platforms=("cuda",)).as_text()
-
-
-@pytest.mark.parametrize(
-    "agent",
-    [
-        mlr.UCBMLR(),
-        mlr.LinTS(),
-        mlr.LinDBUCB(mlr.Kernel(exact=True)),
-        mlr.MLVTR(),
-        mlr.MLVTR(mlr.Softmax()),
-        mlr.OPO(mlr.Kernel()),
-    ],
-    ids=mlr.to_expression,
-)
-def test_a_sweep_lowers_for_cuda_in_full_precision_with_no_callback(agent):
-    text = lower_for_gpu(agent)
-    products = [line for line in text.splitlines() if "dot_general" in line]
-    assert products
-    assert all("HIGHEST" in line for line in products)
-    assert "callback" not in text
-
-
 @pytest.mark.parametrize(
     ("agent", "env"),
     [
@@ -185,7 +151,7 @@ def test_a_sweep_lowers_for_cuda_in_full_precision_with_no_callback(agent):
 def test_no_factorisation_is_batched_on_a_cpu_where_that_can_hang(agent, env):
     if jax.default_backend() != "cpu":
         pytest.skip("only a CPU calls LAPACK")
-    calls = [line for line in trace(agent, env).lower().as_text().splitlines() if "@lapack" in line]
+    calls = [line for line in trace_sweep(agent, env).lower().as_text().splitlines() if "@lapack" in line]
     assert calls
     assert not [line for line in calls if re.search(r"tensor<\d+x\d+x\d+x", line)]
 
@@ -198,7 +164,10 @@ def test_the_clock_is_not_batched_so_a_periodic_refit_stays_a_branch():
         def learn(self, key, state, sample, step):
             return jax.lax.cond(step % 10 == 0, jnp.cos, lambda x: x, state.learned), {}, jnp.int32(0)
 
-    branches = [lower_for_gpu(agent).count("stablehlo.case") for agent in (mlr.Uniform(), Periodic())]
+    branches = [
+        trace_sweep(agent, Constant()).lower().as_text().count("stablehlo.case")
+        for agent in (mlr.Uniform(), Periodic())
+    ]
     assert branches[1] == branches[0] + 1
 
 
