@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 # Sums are spelled out up to these lengths: in general, and where the axis is not the last.
-SHORT_AXIS, _SHORT_OUTER_AXIS = 12, 32
+SHORT_AXIS, SHORT_OUTER_AXIS = 12, 32
 _VERY_SHORT_AXIS, _MANY_ROWS = 8, 16
 
 
@@ -24,17 +24,20 @@ def fold(combine: Any, array: jax.Array, axis: int = 0) -> jax.Array:
 
     A short axis is spelled out, so that it fuses with its neighbours and leaves the long axes vectorised.
     """
-    if array.shape[axis] > (SHORT_AXIS if axis % array.ndim == array.ndim - 1 else _SHORT_OUTER_AXIS):
+    if array.shape[axis] > (SHORT_AXIS if axis % array.ndim == array.ndim - 1 else SHORT_OUTER_AXIS):
         return combine.reduce(array, axis)
     parts = (jax.lax.index_in_dim(array, at, axis, keepdims=False) for at in range(array.shape[axis]))
     return reduce(combine, parts)
 
 
-def weighted_sum(weights: jax.Array, rows: jax.Array) -> jax.Array:
-    """The sum of weights[i] rows[i], as outer products. A tiny matrix product is very slow on a CPU."""
+def weighted_sum(weights: jax.Array, rows: jax.Array, spelled_out: int = SHORT_AXIS) -> jax.Array:
+    """The sum of weights[i] rows[i], as outer products. A tiny matrix product is very slow on a CPU.
+
+    Spelling out more terms pays for a vector of weights, if each seed has its own rows.
+    """
     assert len(weights) == len(rows)
     shape = weights.shape[1:] + rows.shape[1:]
-    if len(weights) > SHORT_AXIS:
+    if len(weights) > spelled_out:
         flat = einsum("...p,pn->...n", jnp.moveaxis(weights, 0, -1), rows.reshape(len(rows), -1))
         return flat.reshape(shape)
     weights = weights.reshape(weights.shape + (1,) * (rows.ndim - 1))

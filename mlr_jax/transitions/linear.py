@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
 from mlr_jax.core.mdp_spec import MDPSpec
 from mlr_jax.core.model import Complexity, Estimate
-from mlr_jax.core.numerics import fold, weighted_sum
+from mlr_jax.core.numerics import einsum, fold, weighted_sum
 from mlr_jax.core.registry import register
 from mlr_jax.core.status import Code, first_fault
 from mlr_jax.kernels import least_squares
@@ -103,10 +103,17 @@ class Tabular(LinearKernels):
     def inputs(self, spec: MDPSpec, steps: Steps) -> tuple[Array, Array]:
         return steps.actions * spec.states + steps.states, steps.functions
 
+    def predict(self, state: Blocks, spec: MDPSpec, values: Array) -> Estimate:
+        factor, theta = state.bank[:2]
+        whitened = jax.lax.optimization_barrier(fold(jnp.add, values[None, :, None] * factor, axis=1))
+        widths = jnp.sqrt((whitened.reshape(theta.shape) ** 2).sum(axis=-1))
+        estimate = Estimate(einsum("bls,s->bl", theta, values), widths)
+        return jax.tree.map(lambda part: part.T.reshape(-1, spec.actions, spec.states), estimate)
+
     def predictor(self, state: Blocks, spec: MDPSpec) -> Predictor:
         states, shape = spec.states, (state.bank.theta.shape[1], spec.actions, spec.states)
         if states > _FLAT_STATES:
-            return partial(_predict_blocks, state.bank, shape)
+            return partial(self.predict, state, spec)
         # Small blocks go last, where they make the longest axis. A CPU runs it best in whole vectors.
         rows = math.prod(shape)
         padding = (0, 0), (0, -rows % _VECTOR)
@@ -115,16 +122,13 @@ class Tabular(LinearKernels):
         factor = jnp.pad(factor.reshape(-1, rows), padding).reshape(states, states, -1)
 
         def predict(values: Array) -> Estimate:
-            width = jnp.sqrt(fold(jnp.add, weighted_sum(values, factor) ** 2))
-            estimate = jax.lax.optimization_barrier(Estimate(weighted_sum(values, theta), width))
+            width = jnp.sqrt(fold(jnp.add, weighted_sum(values, factor, _FLAT_STATES) ** 2))
+            estimate = jax.lax.optimization_barrier(
+                Estimate(weighted_sum(values, theta, _FLAT_STATES), width)
+            )
             return jax.tree.map(lambda part: part[:rows].reshape(shape), estimate)
 
         return predict
-
-
-def _predict_blocks(bank: Bank, shape: tuple[int, ...], values: Array) -> Estimate:
-    estimate = jax.vmap(least_squares.predict)(bank, stack(values, len(bank.theta)))
-    return jax.tree.map(lambda part: part.T.reshape(shape), estimate)
 
 
 class Mixture(LinearKernels):

@@ -12,7 +12,7 @@ from jax.lax import optimization_barrier
 from jaxtyping import Array, ArrayLike, Float
 
 from mlr_jax.core.limits import MAX_STATE_BYTES, refuse_above
-from mlr_jax.core.numerics import as_float, einsum, weighted_sum
+from mlr_jax.core.numerics import SHORT_OUTER_AXIS, as_float, einsum, weighted_sum
 from mlr_jax.kernels import least_squares
 from mlr_jax.kernels.factorisations import eigh
 from mlr_jax.models.groups import stack
@@ -70,7 +70,8 @@ class ProductStages(StageModel):
             g = einsum("qn,n->q", state.integrator, function)
             # The barriers keep the slice and the reshape out of the sum, which they would leave scalar.
             factor = optimization_barrier(factors[kernel])
-            whitened = optimization_barrier(weighted_sum(g, factor.swapaxes(0, 1))).reshape(actions, rank, -1)
+            whitened = optimization_barrier(weighted_sum(g, factor.swapaxes(0, 1), SHORT_OUTER_AXIS))
+            whitened = whitened.reshape(actions, rank, -1)
             covariance = einsum("aip,ajp->aij", whitened, whitened).reshape(actions, -1)
             width = jnp.sqrt(jnp.maximum(einsum("ap,pn->an", covariance, products), 0))
             slopes = optimization_barrier(weighted_sum(g, thetas[kernel].swapaxes(0, 1)))

@@ -53,6 +53,10 @@ class TransitionModel(Config, abc.ABC):
     def predictor(self, state: Any, spec: MDPSpec) -> Predictor:
         """The map from V to estimates of P V, of shape [levels, actions, states]. A plan calls it often."""
 
+    def predict(self, state: Any, spec: MDPSpec, values: Float[Array, "states"]) -> Estimate:
+        """For a single function, which does not repay what a `predictor` prepares."""
+        return self.predictor(state, spec)(values)
+
     @abc.abstractmethod
     def predict_at(self, state: Any, spec: MDPSpec, steps: Steps) -> Estimate:
         """Estimates of shape [horizon, functions, levels]."""

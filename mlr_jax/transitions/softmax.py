@@ -91,6 +91,9 @@ class Softmax(TransitionModel):
     def predictor(self, state: SoftmaxState, spec: MDPSpec) -> Predictor:
         return Tabular().predictor(state.fit, spec)
 
+    def predict(self, state: SoftmaxState, spec: MDPSpec, values: Array) -> Estimate:
+        return Tabular().predict(state.fit, spec, values)
+
     def predict_at(self, state: SoftmaxState, spec: MDPSpec, steps: Steps) -> Estimate:
         return Tabular().predict_at(state.fit, spec, steps)
 

@@ -94,7 +94,7 @@ class FiniteStages(StageModel):
     def optimist(self, state: Any, confidence: Confidence) -> Optimist:
         def bound(kernel: Array, function: Array) -> Array:
             own = jax.tree.map(lambda leaf: leaf[kernel], state)
-            mean, width = self.model.predictor(own, self.spec)(function)
+            mean, width = self.model.predict(own, self.spec, function)
             return mean[0] + confidence.root * width[0]
 
         return bound
