@@ -1,7 +1,9 @@
 """Random draws for the hot loop, where `jax.random` would take most of a linear round on a CPU."""
 
+import functools
 import itertools
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +20,9 @@ _GAMMA_ATTEMPTS = 32  # each fails less than 1 time in 20; the cap is for shapes
 # A minimax fit of z / u as a polynomial in log(1 - u^2), where z is the normal quantile of (1 + u) / 2.
 # On the 65,536 values of u that occur, its relative error is 1e-4.
 _QUANTILE_FIT = (1.1852892e-05, 4.02294e-04, 4.9458831e-03, 1.815136e-02, -0.32768721, 1.2532095)
+# log(1 + x) / x where 1 + x is within a factor of sqrt(2) of 1. It gives the logarithm to 3e-6.
+_LOG_FIT = (-0.14021623, 0.21965708, -0.25433356, 0.33265906, -0.4998948, 1.0000037)
+_MANTISSA_BITS, _ROOT_HALF_BITS = 23, np.float32(0.5**0.5).view(np.int32)
 
 
 def _threefry(key: Array, counters: Array) -> tuple[Array, Array]:
@@ -74,15 +79,23 @@ def coarse_normal(key: Array, shape: tuple[int, ...], zeros: int = 0) -> Array:
     words = random_bits(key, (count + 1) // 2)
     halves = (words[None, :] >> jnp.array([[0], [16]], jnp.uint32)) & 0xFFFF
     centred = (halves.astype(jnp.int32).astype(jnp.float32) - 32767.5) / 32768
-    log_tail = jnp.log((1 - centred) * (1 + centred))
-    ratio = jnp.zeros_like(centred)
-    for coefficient in _QUANTILE_FIT:
-        ratio = ratio * log_tail + coefficient
-    draws = centred * ratio
+    draws = centred * _polynomial(_QUANTILE_FIT, _log((1 - centred) * (1 + centred)))
     if zeros:
         position = jnp.arange(draws.size, dtype=jnp.int32).reshape(draws.shape)
         draws *= jax.lax.optimization_barrier((position % shape[-1] >= zeros).astype(jnp.float32))
     return as_float(jax.lax.optimization_barrier(draws).ravel()[:count].reshape(shape))
+
+
+def _log(x: Array) -> Array:
+    """For positive, normal float32 numbers. It has half the work of XLA's, which must handle all the rest."""
+    bits = jax.lax.bitcast_convert_type(x, jnp.int32)
+    exponent = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
+    rest = jax.lax.bitcast_convert_type(bits - (exponent << _MANTISSA_BITS), jnp.float32) - 1
+    return rest * _polynomial(_LOG_FIT, rest) + math.log(2) * exponent.astype(jnp.float32)
+
+
+def _polynomial(coefficients: Any, x: Array) -> Array:
+    return functools.reduce(lambda total, coefficient: total * x + coefficient, coefficients)
 
 
 def unit_vectors(key: Array, count: int, dim: int, zeros: int = 0) -> Float[Array, "count dim"]:
