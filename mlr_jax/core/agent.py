@@ -141,6 +141,6 @@ def _check_call(agent: Agent, key: Array, state: Any) -> None:
     typed = isinstance(key, jax.Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
     if not isinstance(key, jax.Array) or key.ndim != (0 if typed else 1):
         raise InputError("the first argument must be one random key, such as jax.random.key(0)")
-    expected = jax.eval_shape(agent.start, key, state.spec)
+    expected = _init.eval_shape(agent, key, state.spec).learned
     if jax.tree.map(jnp.shape, expected) != jax.tree.map(jnp.shape, state.learned):
         raise InputError(f"this state was not made by {type(agent).__name__} with the same sizes and model")

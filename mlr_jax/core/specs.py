@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +18,10 @@ LINKS = ("logistic", "thurstone")
 
 
 class Spec(Config, abc.ABC):
-    """What an agent knows of a problem before it starts."""
+    """What an agent knows of a problem before it starts. A subclass has the field `rounds`."""
+
+    if TYPE_CHECKING:
+        rounds = 0
 
     @property
     @abc.abstractmethod

@@ -5,25 +5,40 @@ import os
 from typing import Any, NamedTuple
 
 import jax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, make_single_device_sharding
 
 # On a CPU, a chunk of seeds runs all its rounds while its state stays in one core's cache.
 _CPU_CHUNK_BYTES = 512 * 2**10
 _CPU_CHUNK_SEEDS = 64
+# The logs of past rounds are read only now and then, so they may fill a larger cache.
+_CPU_CHUNK_BYTES_WITH_LOGS = 32 * 2**20
 # An episode is hundreds of small operations, whose fixed costs matter more than the cache.
 _EPISODIC_FACTOR = 8
 _ACCELERATOR_CHUNK_BYTES = 2**30
+_LANES = 16  # float32 numbers in the widest vector
+_LANED_SEED_BYTES = 64 * 2**10
 
 _IS_OLD_XLA = jax.__version_info__ < (0, 11)
 
 SHARED, BY_SEED = PartitionSpec(), PartitionSpec("seeds")
 
 
+class Footprint(NamedTuple):
+    """The bytes of one seed's states and scene: in all, and less what grows with the horizon."""
+
+    whole: int
+    without_logs: int
+
+
 class Layout(NamedTuple):
-    """Each of the threads plays one chunk at a time, which has `width` seeds on every device."""
+    """Each of the threads plays one chunk at a time, which has `width` seeds on every device.
+
+    They are mapped over by `lanes.in_lanes`, or else by `jax.vmap`.
+    """
 
     threads: int
     width: int
+    in_lanes: bool = False
 
 
 def on_cpu() -> bool:
@@ -43,15 +58,20 @@ def mesh_for(seeds: int) -> Mesh:
 
 
 def sharding(mesh: Mesh, partition: PartitionSpec) -> Sharding:
-    return NamedSharding(mesh, partition) if mesh.size > 1 else SingleDeviceSharding(mesh.devices.item())
+    return (
+        NamedSharding(mesh, partition) if mesh.size > 1 else make_single_device_sharding(mesh.devices.item())
+    )
 
 
-def best_width(touched_bytes: int, episodic: bool) -> int:
-    """The most seeds that it pays to play together on a device, given the memory that a round touches."""
+def best_width(footprint: Footprint, episodic: bool) -> int:
+    """The most seeds that it pays to play together on a device."""
     if not on_cpu():
-        return max(1, _ACCELERATOR_CHUNK_BYTES // touched_bytes)
+        return max(1, _ACCELERATOR_CHUNK_BYTES // footprint.whole)
     room = _CPU_CHUNK_BYTES * (_EPISODIC_FACTOR if episodic else 1)
-    return max(1, min(_CPU_CHUNK_SEEDS, room // touched_bytes))
+    return max(
+        1,
+        min(_CPU_CHUNK_SEEDS, room // footprint.without_logs, _CPU_CHUNK_BYTES_WITH_LOGS // footprint.whole),
+    )
 
 
 def lay_out(seeds: int, devices: int, workers: int, widest: int, at_once: int) -> Layout:
@@ -60,6 +80,14 @@ def lay_out(seeds: int, devices: int, workers: int, widest: int, at_once: int) -
     threads = min(math.ceil(workers / devices), at_once, seeds)
     chunks_per_thread = math.ceil(seeds / (threads * min(widest, at_once // threads)))
     return Layout(threads, math.ceil(seeds / (threads * chunks_per_thread)))
+
+
+def lay_out_lanes(seeds: int, devices: int, workers: int, footprint: Footprint) -> Layout | None:
+    """Chunks that fill whole vectors, or None if a seed is too large or a thread has too few."""
+    threads, width, _ = lay_out(seeds, devices, workers, _CPU_CHUNK_SEEDS, max(1, seeds))
+    if not on_cpu() or footprint.whole > _LANED_SEED_BYTES or width < 2 * _LANES:
+        return None
+    return Layout(threads, _LANES * math.ceil(width / _LANES), in_lanes=True)
 
 
 def compiler_options(runs_once: bool = False) -> dict[str, Any]:
@@ -78,4 +106,11 @@ def compiler_options(runs_once: bool = False) -> dict[str, Any]:
         # This XLA removes optimisation barriers before it fuses, unless told not to. Its emitter for
         # small loops then cannot handle them, so that goes too.
         disabled += ["cse_barrier_expander", "small-while-loop-hoisting"]
-    return {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": ",".join(disabled)}
+    options: dict[str, Any] = {
+        "xla_cpu_prefer_vector_width": 512,
+        "xla_disable_hlo_passes": ",".join(disabled),
+    }
+    if not jax.config.values["jax_disable_most_optimizations"]:
+        # Level 3 unrolls short loops before it can vectorise them, and compiles for longer.
+        options["xla_backend_optimization_level"] = 2
+    return options

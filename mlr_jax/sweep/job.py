@@ -11,13 +11,15 @@ from jax.sharding import Mesh
 
 from mlr_jax.core.limits import count_bytes, refuse_large_state
 from mlr_jax.sweep import devices, program
-from mlr_jax.sweep.devices import BY_SEED, SHARED, Layout
+from mlr_jax.sweep.devices import BY_SEED, SHARED, Footprint, Layout
 from mlr_jax.sweep.grids import Grid
+from mlr_jax.sweep.lanes.mapping import in_lanes
 from mlr_jax.sweep.memory import Budget
 from mlr_jax.sweep.problem import Problem, Schedule
 from mlr_jax.sweep.program import Carry, Recording
 
 RECORDS_PER_CALL = 250
+_SHORT_HORIZON = 64
 
 
 class Plan(NamedTuple):
@@ -34,9 +36,11 @@ class Plan(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def _jitted(recording: Recording, mesh: Mesh) -> tuple[Any, Any]:
+def _jitted(recording: Recording, mesh: Mesh, is_laned: bool, options: tuple[Any, ...]) -> tuple[Any, Any]:
     begin: Any = functools.partial(program.begin, recording)
-    advance: Any = functools.partial(program.advance, recording)
+    advance: Any = functools.partial(
+        program.advance, recording, over_seeds=in_lanes if is_laned else jax.vmap
+    )
     if mesh.size > 1:
         # Each device runs its own seeds' loop, and they never communicate.
         shard = functools.partial(jax.shard_map, mesh=mesh, out_specs=BY_SEED, check_vma=False)
@@ -46,9 +50,7 @@ def _jitted(recording: Recording, mesh: Mesh) -> tuple[Any, Any]:
     begin.__name__, advance.__name__ = "begin", "advance"  # for profiles and logs
     return (
         jax.jit(begin, out_shardings=by_seed, compiler_options=devices.compiler_options(runs_once=True)),
-        jax.jit(
-            advance, out_shardings=by_seed, donate_argnums=4, compiler_options=devices.compiler_options()
-        ),
+        jax.jit(advance, out_shardings=by_seed, donate_argnums=4, compiler_options=dict(options)),
     )
 
 
@@ -65,9 +67,12 @@ class Job:
         self.plan, self.points = plan, grid.size
         self._mesh, self._seeds, self._by_seed = mesh, seeds, devices.sharding(mesh, BY_SEED)
         self._fixed = grid, problem, jax.device_put(np.uint32(plan.seed), devices.sharding(mesh, SHARED))
-        self._touched = _touched_bytes(grid, problem)
-        self._widest = devices.best_width(self._touched, problem.agent_spec.kind == "episode")
-        self._trace(devices.lay_out(seeds, mesh.size, plan.workers, self._widest, max(1, seeds)))
+        self._footprint = _footprint(grid, problem)
+        self._widest = devices.best_width(self._footprint, problem.agent_spec.kind == "episode")
+        layout = devices.lay_out_lanes(seeds, mesh.size, plan.workers, self._footprint)
+        if not (layout and program.suits_lanes(plan.recording, grid, problem)):
+            layout = devices.lay_out(seeds, mesh.size, plan.workers, self._widest, max(1, seeds))
+        self._trace(layout)
         self.compile_seconds = time.perf_counter() - began
 
     @property
@@ -80,7 +85,9 @@ class Job:
 
     def _trace(self, layout: Layout) -> None:
         self.layout = layout
-        begin, advance = _jitted(self.plan.recording, self._mesh)
+        begin, advance = _jitted(
+            self.plan.recording, self._mesh, layout.in_lanes, tuple(devices.compiler_options().items())
+        )
         seed_ids = jax.ShapeDtypeStruct((self.chunk,), jnp.uint32, sharding=self._by_seed)
         marks = jax.ShapeDtypeStruct((RECORDS_PER_CALL + 1,), jnp.int32, sharding=self._fixed[2].sharding)
         begin = begin.lower(*self._fixed, seed_ids)
@@ -98,11 +105,13 @@ class Job:
             for compiled in self._compiled
             if (analysis := compiled.memory_analysis())
         ]
-        working = state + count_bytes(self.record_shapes) // self.chunk + max([self._touched, *temporary])
+        working = (
+            state + count_bytes(self.record_shapes) // self.chunk + max([self._footprint.whole, *temporary])
+        )
         at_once = self.plan.budget.seeds_at_once(results, data, self._mesh.size, state, working)
         if self.layout.threads * self.layout.width > at_once:
             layout = devices.lay_out(self._seeds, self._mesh.size, self.layout.threads, self._widest, at_once)
-            if layout.width != self.layout.width:
+            if layout[1:] != self.layout[1:]:
                 self._trace(layout)
             self.layout = layout
         self.compile_seconds += time.perf_counter() - began
@@ -123,14 +132,21 @@ class Job:
         return self._compiled[1](*self._fixed, seed_ids, carry, marks)
 
 
-def _touched_bytes(grid: Grid, problem: Problem) -> int:
-    """The memory that one seed's round touches: every grid point's state, and the scene that they share."""
+def _footprint(grid: Grid, problem: Problem) -> Footprint:
+    """Every grid point's state, and the scene that they share."""
 
-    def one_seed(key: jax.Array) -> Any:
-        env_state = problem.env.init(key, problem.env_spec)
-        states = grid.map(lambda agent: agent.init(key, problem.agent_spec))
-        return states, problem.env.observe(key, env_state, jnp.int32(0))
+    def shapes_at(rounds: int) -> Any:
+        def one_seed(key: jax.Array) -> Any:
+            env_state = problem.env.init(key, problem.env_spec)
+            states = grid.map(lambda agent: agent.init(key, problem.agent_spec.replace(rounds=rounds)))
+            return states, problem.env.observe(key, env_state, jnp.int32(0))
 
-    shapes = jax.eval_shape(one_seed, jax.ShapeDtypeStruct((), jax.random.key(0).dtype))
-    refuse_large_state("the agents and the environment", shapes)
-    return count_bytes(shapes)
+        return jax.eval_shape(one_seed, jax.ShapeDtypeStruct((), jax.random.key(0).dtype))
+
+    whole = shapes_at(problem.agent_spec.rounds)
+    refuse_large_state("the agents and the environment", whole)
+    try:
+        short = shapes_at(min(problem.agent_spec.rounds, _SHORT_HORIZON))
+    except Exception:  # an agent may well refuse a horizon that it was not given, and this is only a hint
+        short = whole
+    return Footprint(count_bytes(whole), count_bytes(short))

@@ -2,10 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Int32, UInt32
 
@@ -16,6 +18,7 @@ from mlr_jax.kernels.summation import RunningSum
 from mlr_jax.sweep.arrays import named_leaves
 from mlr_jax.sweep.grids import Grid, map_one
 from mlr_jax.sweep.keys import seed_streams
+from mlr_jax.sweep.lanes.analysis import suits
 from mlr_jax.sweep.problem import Problem
 from mlr_jax.sweep.rounds import Position, Round, play, start, warm_up
 from mlr_jax.sweep.trial import RESERVED_NAMES
@@ -80,7 +83,7 @@ def begin(
         zeros, probes = jax.tree.map(jnp.zeros_like, readings)
         return Carry(position, {name: RunningSum(zero, zero) for name, zero in zeros.items()}, probes)
 
-    return _over_seeds(one_seed, grid, root, seed_ids)
+    return _map(jax.vmap, one_seed, grid, root, seed_ids)
 
 
 def advance(
@@ -91,6 +94,7 @@ def advance(
     seed_ids: UInt32[Array, "seeds"],
     carry: Carry,
     marks: Int32[Array, "stops+1"],
+    over_seeds: Callable[..., Any] = jax.vmap,
 ) -> tuple[Carry, tuple[dict[str, Array], dict[str, Any]]]:
     """Play from round `marks[0]`, and record the metrics and probes on reaching each later mark.
 
@@ -125,7 +129,21 @@ def advance(
         # The stretches after the last distinct mark are empty.
         return jax.lax.fori_loop(0, (marks < marks[-1]).sum(), one_stretch, (carry, blank))
 
-    return _over_seeds(one_seed, grid, root, seed_ids, carry)
+    return _map(over_seeds, one_seed, grid, root, seed_ids, carry)
+
+
+def suits_lanes(recording: Recording, grid: Grid, problem: Problem) -> bool:
+    """Whether `advance` is faster with `in_lanes` over the seeds."""
+    return _if_suited.eval_shape(recording, grid, problem, np.uint32(0), np.zeros(1, np.uint32)) is not None
+
+
+@partial(jax.jit, static_argnums=0)
+def _if_suited(recording: Recording, grid: Grid, problem: Problem, root: Array, seed_ids: Array) -> Any:
+    """The answer is in the result's structure, so that `jit` remembers it."""
+    carry = jax.eval_shape(partial(begin, recording), grid, problem, root, seed_ids)
+    marks = jnp.zeros(2, jnp.int32)
+    traced = jax.make_jaxpr(partial(advance, recording, grid, problem, root, marks=marks))(seed_ids, carry)
+    return () if suits(traced.jaxpr, [True] * len(traced.in_avals)) else None
 
 
 def trace_alone(recording: Recording, grid: Grid, problem: Problem, seeds: int) -> Any:
@@ -140,8 +158,13 @@ def trace_alone(recording: Recording, grid: Grid, problem: Problem, seeds: int) 
     )
 
 
-def _over_seeds(
-    one_seed: Callable[..., Any], grid: Grid, root: Array, seed_ids: Array, *carries: Carry
+def _map(
+    over_seeds: Callable[..., Any],
+    one_seed: Callable[..., Any],
+    grid: Grid,
+    root: Array,
+    seed_ids: Array,
+    *carries: Carry,
 ) -> Any:
     # Keys do not depend on the grid point, so all points share one set of draws.
     def all_points(seed_id: Array, *carries: Carry) -> Any:
@@ -150,4 +173,4 @@ def _over_seeds(
 
     if seed_ids.size == 1:
         return map_one(all_points, seed_ids, *carries)
-    return jax.vmap(all_points)(seed_ids, *carries)
+    return over_seeds(all_points)(seed_ids, *carries)

@@ -67,3 +67,19 @@ def test_the_limit_of_an_enclosing_control_group_counts(line, root, name, unlimi
     monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
     monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
     assert memory.Budget.of(None).host == 75 * MIB
+
+
+def test_a_long_log_does_not_narrow_the_chunks_but_a_large_state_does():
+    def width(whole, without_logs):
+        return devices.best_width(devices.Footprint(whole, without_logs), episodic=False)
+
+    assert width(2**19, 2**12) == width(2**12, 2**12) > width(2**24, 2**12) > width(2**19, 2**19) == 1
+
+
+def test_an_agent_that_needs_a_long_horizon_still_runs():
+    class Patient(mlr.Uniform):
+        def validate(self, spec):
+            assert spec.rounds >= 100
+
+    (trial,) = mlr.run(Patient(), mlr.LinearBandit(), rounds=100, seeds=2, progress=False)
+    assert trial.metrics["regret"][:, -1].min() > 0
