@@ -40,7 +40,7 @@ Seed = Annotated[
     int, typer.Option(min=0, max=MAX_SEED, help="The root of all draws. The defaults were chosen at 1000.")
 ]
 Pictures = Annotated[Path, typer.Option(file_okay=False, help="Where the pictures go.")]
-_DATA_HELP = "A folder with the files that docs/benchmarks.md names."
+_DATA_HELP = "A folder with the files that docs/regret.md names."
 Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help=_DATA_HELP)]
 
 
@@ -108,7 +108,6 @@ def noise_command(quick: Quick = False, seed: Seed = 0) -> None:
 def tables_command(data: Data, quick: Quick = False, seed: Seed = 0) -> None:
     """Regret on real tables."""
     regret.real_tables(data, quick, seed)
-    regret.neural_tables(data, quick, seed)
 
 
 @app.command("nonlinear")
@@ -176,6 +175,7 @@ def opo_command(quick: Quick = False, seed: Seed = 0) -> None:
     policy_optimisation.models(quick, seed)
     if not quick:
         policy_optimisation.contrasts(seed)
+        policy_optimisation.quadrature(seed)
 
 
 @app.command("adaptive")

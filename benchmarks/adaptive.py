@@ -120,18 +120,17 @@ def mdps(seed: int) -> None:
 
     def rows() -> Iterator[list[Any]]:
         for name, env in problems.items():
-            agents = [mlr.AdaptiveVTR(), mlr.PSRL(), mlr.UCBVI(), *plain, *standardised]
+            agents = [mlr.AdaptiveVTR(), *plain, *standardised]
             regrets = final_regrets(agents, [env], 5000, 64, seed)[:, 0]
-            ours, *counts = regrets[:3]
-            tuned = [min(grid, key=np.mean) for grid in np.split(regrets[3:], 2)]
+            ours = regrets[0]
+            tuned = [min(grid, key=np.mean) for grid in np.split(regrets[1:], 2)]
             yield [
                 *(name, estimate(ours)),
                 *(cell for best in tuned for cell in (estimate(best), _ratio(ours, best))),
-                *map(estimate, counts),
             ]
 
     header = ["problem", "`AdaptiveVTR()`", "tuned UCRL-VTR", "ratio", "the same, standardised", "ratio"]
-    print_table("Regret at 5,000 episodes, 64 seeds", [*header, "`PSRL()`", "`UCBVI()`"], rows())
+    print_table("Regret at 5,000 episodes, 64 seeds", header, rows())
 
 
 def mdp_lock_ins(seed: int) -> None:

@@ -57,3 +57,17 @@ def contrasts(seed: int) -> None:
         for agent in agents
     )
     print_table("Regret (and its last quarter over its first)", ["problem", "agent", "regret"], rows)
+
+
+def quadrature(seed: int) -> None:
+    def optimal_value(env: mlr.Navigation) -> float:
+        (trial,) = mlr.run(mlr.Uniform(), env, 1, 1, seed, progress=False)
+        return (trial.metrics["regret"] + trial.metrics["value"]).item()
+
+    rows = (
+        [dim, *(f"{optimal_value(mlr.Navigation(dim, nodes=nodes)):.3f}" for nodes in (None, finer)), finer]
+        for dim, finer in ((2, 50), (3, 16))
+    )
+    print_table(
+        "`Navigation`'s optimal value", ["dim", "at the default nodes", "at more", "those nodes"], rows
+    )

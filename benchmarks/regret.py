@@ -112,20 +112,18 @@ def real_tables(data: Path, quick: bool, seed: int) -> None:
                 name.split(".")[0],
                 f"{rounds:,}",
                 estimate(ours),
-                estimate(baselines[best]),
                 setting,
                 ratio,
             ]
 
-    header = ["table", "rounds", "`UCBMLR()`", "tuned LinUCB", "its bonus, ridge", "ratio"]
+    header = ["table", "rounds", "`UCBMLR()`", "tuned LinUCB's bonus, ridge", "over its mistakes"]
     print_table("Real tables: mistakes", header, rows())
 
 
 def nonlinear(quick: bool, seed: int) -> None:
     rounds, seeds = (20, 2) if quick else (5000, 64)
     envs = mlr.grid(mlr.NonlinearBandit(), reward=["square", "cosine"])
-    ours = mlr.grid(mlr.UCBMLR(), model=[mlr.Kernel()] if quick else [mlr.Kernel(), mlr.NTK(), mlr.Neural()])
-    ours += [] if quick else [mlr.NeuralUCB(), mlr.NeuralTS()]
+    ours = mlr.grid(mlr.UCBMLR(), model=[mlr.NTK()] if quick else [mlr.NTK(), mlr.Neural()])
     regrets = final_regrets(ours + LINUCB_GRID, envs, rounds, seeds, seed)
     tuned = [min(regrets[len(ours) :, at], key=np.mean) for at in range(len(envs))]
     rows = [
@@ -136,21 +134,6 @@ def nonlinear(quick: bool, seed: int) -> None:
     rows.append(["LinUCB tuned for each", *map(estimate, tuned)])
     print_table(
         f"`NonlinearBandit`: regret at {rounds:,} rounds, {seeds} seeds", ["agent", "square", "cosine"], rows
-    )
-
-
-def neural_tables(data: Path, quick: bool, seed: int) -> None:
-    def rows() -> Iterator[list[Any]]:
-        for name, label in list(TABLES.items())[:2]:
-            env = mlr.TableBandit(str(data / name), label)
-            rounds, seeds = (20, 2) if quick else (min(10_000, env.rows), 20)
-            regrets = final_regrets([mlr.NeuralUCB(), mlr.NeuralTS()], [env], rounds, seeds, seed)[:, 0]
-            yield [name.split(".")[0], f"{rounds:,}", *map(estimate, regrets)]
-
-    print_table(
-        "Real tables: the neural agents' mistakes",
-        ["table", "rounds", "`NeuralUCB()`", "`NeuralTS()`"],
-        rows(),
     )
 
 

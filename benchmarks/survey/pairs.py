@@ -24,20 +24,20 @@ from mlr_jax.sweep.memory import Budget
 from mlr_jax.sweep.program import Recording
 from mlr_jax.sweep.runner import Saving, Sweep
 
-_BANDIT_MODELS = "Linear", "Kernel", "NTK", "Neural", "Finite"
-_VTR_MODELS = "Linear", "Tabular", "Softmax", "Finite"
+_BANDIT_MODELS = "Linear", "Kernel", "NTK", "Neural", "Finite", "Oracle"
+_VTR_MODELS = "Linear", "Tabular", "Softmax", "Finite", "Oracle"
 # (kind of problem, agents, models). The empty name stands for an agent's default.
 _FAMILIES = (
     (
         "reward",
         "LinUCB LinTS UCBMLR AdaptiveUCB SAVE WeightedOFUL SquareCB",
-        ("", *_BANDIT_MODELS[1:], "Oracle"),
+        ("", *_BANDIT_MODELS[1:]),
     ),
     ("reward", "NeuralUCB NeuralTS Uniform", ("",)),
     ("reward", "DistUCB", ("Finite",)),
-    ("duel", "NDBUCB NDBTS", ("", *_BANDIT_MODELS[:3], "Finite")),
+    ("duel", "NDBUCB NDBTS", ("", *_BANDIT_MODELS[:3], *_BANDIT_MODELS[4:])),
     ("duel", "LinDBUCB LinDBTS CoLSTIM MaxInP", ("", *_BANDIT_MODELS[1:])),
-    ("binary", "NCBFUCB NCBFTS", ("", *_BANDIT_MODELS[:3], "Finite")),
+    ("binary", "NCBFUCB NCBFTS", ("", *_BANDIT_MODELS[:3], *_BANDIT_MODELS[4:])),
     ("binary", "GLMUCB GLMTS", ("", *_BANDIT_MODELS[1:])),
     ("episode", "MLVTR AdaptiveVTR UCRLVTR UCRLWVTR UCRLAVE", ("", *_VTR_MODELS[1:])),
     ("episode", "UCBVI PSRL", ("",)),
@@ -53,8 +53,9 @@ PROBLEMS = {
     "continuous": {"small": "ContinuousRiver(horizon=4, nodes=32)", "large": "Navigation()"},
 }
 SEEDS, ROUNDS = 64, 1000
+_ORACLE_EPISODES = 20  # it keeps every step, and fits them all many times in each plan
 _SLOW_US = 100  # the command must finish its sweep, so slower ones go without
-_SWEEP_SECONDS, _STEP_SECONDS, _LOGGED_ROUNDS = 0.6, 0.25, 8
+_SWEEP_SECONDS, _STEP_SECONDS, _LOGGED_ROUNDS = 1.5, 0.25, 8
 
 
 def tasks() -> list[Row]:
@@ -85,23 +86,24 @@ def build(kind: str, agent: str, model: str, size: str) -> tuple[mlr.Agent, mlr.
 
 def measure(kind: str, agent: str, model: str, size: str) -> Row:
     built = build(kind, agent, model, size)
+    rounds = _ORACLE_EPISODES if (kind, model) == ("episode", "Oracle") else ROUNDS
     with tempfile.TemporaryDirectory(dir=scratch_folder()) as cache:
         jax.config.update("jax_compilation_cache_dir", os.path.join(cache, "mlr_jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        row = _sweep(*built) | {"peak_mib": peak_mib(os.getpid())}
+        row = _sweep(*built, rounds) | {"peak_mib": peak_mib(os.getpid())}
         if model not in ("Finite", "Oracle") and row["sweep_us"] < _SLOW_US and size == "small":
             spelled = dict(zip(("agent", "env"), map(mlr.to_expression, built), strict=True))
             row["command_s"] = _command(cache, **spelled)
-        return row | _steps(*built) | round_work(*built, ROUNDS)
+        return row | _steps(*built, rounds) | round_work(*built, rounds)
 
 
-def _sweep(agent: mlr.Agent, env: mlr.Environment) -> Row:
+def _sweep(agent: mlr.Agent, env: mlr.Environment, rounds: int) -> Row:
     """The runner's own loop, stopped after a while if it has not finished."""
     began, schedule = time.perf_counter(), schedule_of()
     plan = Plan(
-        np.arange(1, ROUNDS + 1), SEEDS, 0, schedule, Recording(), False, default_workers(), Budget.of(None)
+        np.arange(1, rounds + 1), SEEDS, 0, schedule, Recording(), False, default_workers(), Budget.of(None)
     )
-    sweep = Sweep([agent], problems_for([agent], [env], ROUNDS, schedule), plan, 0)
+    sweep = Sweep([agent], problems_for([agent], [env], rounds, schedule), plan, 0)
     sweep.compile()
     compiling, played = time.perf_counter() - began, list[int]()
     with device_to_itself():
@@ -120,11 +122,11 @@ def _command(cache: str, agent: str, env: str) -> float:
     return time.perf_counter() - began - row["run_seconds"]
 
 
-def _steps(agent: mlr.Agent, env: mlr.Environment) -> Row:
+def _steps(agent: mlr.Agent, env: mlr.Environment, rounds: int) -> Row:
     """`select` and `update` from Python, on a few logged rounds over and over."""
-    log = list(itertools.islice(mlr.replay(agent, env, rounds=ROUNDS), _LOGGED_ROUNDS))
+    log = list(itertools.islice(mlr.replay(agent, env, rounds=rounds), _LOGGED_ROUNDS))
     state, steps = log[-1].state, 0
-    clocks = [np.int32(step) for step in range(_LOGGED_ROUNDS, ROUNDS)]
+    clocks = [np.int32(step) for step in range(_LOGGED_ROUNDS, rounds)]
     with device_to_itself():
         began = time.perf_counter()
         for played, clock in zip(itertools.cycle(log), clocks):

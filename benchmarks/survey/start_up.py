@@ -39,7 +39,7 @@ def seconds_of(arguments: list[str]) -> float:
 
 
 def compilations(match: str, deadline: float) -> Iterator[tuple[str, float]]:
-    """The `compile_seconds` of a default command, with all the cores and an empty cache."""
+    """The `compile_seconds` of a command with the default seeds, with all the cores and an empty cache."""
     for task in pairs.tasks():
         if (
             (task["model"], task["size"]) == ("", "small")
@@ -48,6 +48,6 @@ def compilations(match: str, deadline: float) -> Iterator[tuple[str, float]]:
         ):
             with tempfile.TemporaryDirectory() as cache:
                 (row,) = command.rows(
-                    cache, agent=task["agent"], env=_DEFAULT_PROBLEMS[task["kind"]], rounds=20
+                    cache, agent=task["agent"], env=_DEFAULT_PROBLEMS[task["kind"]], rounds=pairs.ROUNDS
                 )
             yield task["agent"], row["compile_seconds"]

@@ -29,9 +29,9 @@ def run_unsaved(agents: Sequence[Agent], problems: Sequence[Problem], plan: Plan
     origins = _agree_on(
         experiment | (describe_code(agents, problems, plan) if jax.process_count() > 1 else {})
     )
-    sweep = _trace(agents, problems, plan, 0)
+    sweep = hosts.together(lambda: Sweep(agents, problems, plan, 0))
     with progress_bar(*sweep.own_rounds(), progress) as report:
-        hosts.on_all(sweep.compile)
+        hosts.together(sweep.compile)
         sweep.play(report, None)
     return Result(tuple(sweep.trials()), experiment, origins)
 
@@ -64,7 +64,7 @@ def run_in(
         return result
 
     first_new, checkpoints = 0 if plan.keep_states else stored_seeds, Checkpoints(folder)
-    sweep = _trace(agents, problems, plan, first_new)
+    sweep = hosts.together(lambda: Sweep(agents, problems, plan, first_new))
     if first_new:
         sweep.take_up(_stored_pieces(sweep, folder))
     if not sweep.is_finished:
@@ -81,7 +81,7 @@ def run_in(
 
     with contextlib.ExitStack() as bar:
         report = bar.enter_context(progress_bar(played, total, progress and not sweep.is_finished))
-        hosts.on_all(sweep.compile)
+        hosts.together(sweep.compile)
         with DeferredStop() as stop:
             write = partial(checkpoints.write, {"experiment": experiment, "origins": list(origins)})
             if not sweep.is_finished:
@@ -108,13 +108,6 @@ def _agree_on(experiment: dict[str, Any]) -> tuple[dict[str, Any], ...]:
                 f"the processes were given different experiments (other {'; other '.join(changed)})"
             )
     return _distinct(note["origin"] for note in notes)
-
-
-def _trace(agents: Sequence[Agent], problems: Sequence[Problem], plan: Plan, first_new: int) -> Sweep:
-    """One host may lack the memory that the others have, and then they all stop."""
-    built = []
-    hosts.on_all(lambda: built.append(Sweep(agents, problems, plan, first_new)))
-    return built[0]
 
 
 def _stored_pieces(sweep: Sweep, folder: Path) -> Iterable[Piece]:

@@ -172,7 +172,8 @@ def batch_outputs(network: nn.Module, start: Start, packed: Any, inputs: Float[A
         now, first = (jnp.asarray(network.apply(weights, inputs)) for weights in (packed, start.params))
         return (now - first).reshape(len(inputs))
     # With the batch as the last axis, a CPU's vectors are full whatever the widths.
-    x, ones = inputs.T, jnp.ones((1, len(inputs)), inputs.dtype)
+    # The barrier lets the caller's gather copy whole rows.
+    x, ones = jax.lax.optimization_barrier(inputs).T, jnp.ones((1, len(inputs)), inputs.dtype)
     for layer in packed[:-1]:
         x = _ACTIVATIONS[network.activation](layer @ jnp.concatenate([x, ones]))
     return packed[-1][0] @ jnp.concatenate([x, ones])

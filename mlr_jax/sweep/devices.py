@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, make_single_device_sharding
 
+from mlr_jax.sweep.footprint import Footprint
+
 # On a CPU, a chunk of seeds runs all its rounds while its state stays in one core's cache.
 _CPU_CHUNK_BYTES = 512 * 2**10
 _CPU_CHUNK_SEEDS = 64
@@ -21,13 +23,6 @@ _LANED_SEED_BYTES = 64 * 2**10
 _IS_OLD_XLA = jax.__version_info__ < (0, 11)
 
 SHARED, BY_SEED = PartitionSpec(), PartitionSpec("seeds")
-
-
-class Footprint(NamedTuple):
-    """The bytes of one seed's states and scene: in all, and less what grows with the horizon."""
-
-    whole: int
-    without_logs: int
 
 
 class Layout(NamedTuple):
@@ -63,15 +58,13 @@ def sharding(mesh: Mesh, partition: PartitionSpec) -> Sharding:
     )
 
 
-def best_width(footprint: Footprint, episodic: bool) -> int:
+def best_width(footprint: Footprint, seeds: int, episodic: bool) -> int:
     """The most seeds that it pays to play together on a device."""
     if not on_cpu():
         return max(1, _ACCELERATOR_CHUNK_BYTES // footprint.whole)
     room = _CPU_CHUNK_BYTES * (_EPISODIC_FACTOR if episodic else 1)
-    return max(
-        1,
-        min(_CPU_CHUNK_SEEDS, room // footprint.without_logs, _CPU_CHUNK_BYTES_WITH_LOGS // footprint.whole),
-    )
+    width = min(seeds, _CPU_CHUNK_SEEDS, _CPU_CHUNK_BYTES_WITH_LOGS // footprint.whole)
+    return max(1, width if width * footprint.whole <= room else min(width, room // footprint.without_logs()))
 
 
 def lay_out(seeds: int, devices: int, workers: int, widest: int, at_once: int) -> Layout:
@@ -82,10 +75,10 @@ def lay_out(seeds: int, devices: int, workers: int, widest: int, at_once: int) -
     return Layout(threads, math.ceil(seeds / (threads * chunks_per_thread)))
 
 
-def lay_out_lanes(seeds: int, devices: int, workers: int, footprint: Footprint) -> Layout | None:
+def lay_out_lanes(seeds: int, devices: int, workers: int, seed_bytes: int) -> Layout | None:
     """Chunks that fill whole vectors, or None if a seed is too large or a thread has too few."""
     threads, width, _ = lay_out(seeds, devices, workers, _CPU_CHUNK_SEEDS, max(1, seeds))
-    if not on_cpu() or footprint.whole > _LANED_SEED_BYTES or width < 2 * _LANES:
+    if not on_cpu() or seed_bytes > _LANED_SEED_BYTES or width < 2 * _LANES:
         return None
     return Layout(threads, _LANES * math.ceil(width / _LANES), in_lanes=True)
 

@@ -5,13 +5,15 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from flax import serialization
 
 from mlr_jax.core.errors import InputError
+
+Result = TypeVar("Result")
 
 _SMALL_BLOCK_BYTES, _LARGE_BLOCK_BYTES = 2**12, 2**20
 _MEETING_SECONDS = 3600
@@ -28,22 +30,24 @@ def own_seeds(first: int, end: int) -> range:
 
 
 def on_all(work: Callable[[], Any]) -> list[Any]:
-    """Do the work in every process, and give each all the results, as dicts, lists, scalars and arrays.
+    """Do the work `together`, and give each process all the results, as dicts, lists, scalars and arrays."""
+    result = together(work)
+    return [result] if jax.process_count() == 1 else _exchange(result)
 
-    If it raises in one process it raises in all, so that none is left waiting.
-    """
+
+def together(work: Callable[[], Result]) -> Result:
+    """Do the work in every process. If it raises in one it raises in all, so that none is left waiting."""
     if jax.process_count() == 1:
-        return [work()]
+        return work()
     try:
         result = work()
     except Exception as error:
-        _exchange({"error": str(error)})
+        _exchange(str(error))
         raise
-    notes = _exchange({"result": result})
-    for index, note in enumerate(notes):
-        if "error" in note:
-            raise InputError(f"process {index} stopped: {note['error']}")
-    return [note["result"] for note in notes]
+    for index, message in enumerate(_exchange(None)):
+        if message is not None:
+            raise InputError(f"process {index} stopped: {message}")
+    return result
 
 
 def on_first(work: Callable[[], Any]) -> Any:
@@ -51,7 +55,7 @@ def on_first(work: Callable[[], Any]) -> Any:
     return on_all(lambda: work() if is_first() else None)[0]
 
 
-def _exchange(note: dict[str, Any]) -> list[dict[str, Any]]:
+def _exchange(note: Any) -> list[Any]:
     from jax.experimental.multihost_utils import process_allgather
 
     def gather(data: bytes, length: int) -> np.ndarray:

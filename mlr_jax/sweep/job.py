@@ -2,6 +2,7 @@
 
 import functools
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -9,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
-from mlr_jax.core.limits import count_bytes, refuse_large_state
+from mlr_jax.core.limits import count_bytes
 from mlr_jax.sweep import devices, program
-from mlr_jax.sweep.devices import BY_SEED, SHARED, Footprint, Layout
+from mlr_jax.sweep.devices import BY_SEED, SHARED, Layout
+from mlr_jax.sweep.footprint import Footprint
 from mlr_jax.sweep.grids import Grid
 from mlr_jax.sweep.lanes.mapping import in_lanes
 from mlr_jax.sweep.memory import Budget
@@ -19,7 +21,6 @@ from mlr_jax.sweep.problem import Problem, Schedule
 from mlr_jax.sweep.program import Carry, Recording
 
 RECORDS_PER_CALL = 250
-_SHORT_HORIZON = 64
 
 
 class Plan(NamedTuple):
@@ -67,9 +68,9 @@ class Job:
         self.plan, self.points = plan, grid.size
         self._mesh, self._seeds, self._by_seed = mesh, seeds, devices.sharding(mesh, BY_SEED)
         self._fixed = grid, problem, jax.device_put(np.uint32(plan.seed), devices.sharding(mesh, SHARED))
-        self._footprint = _footprint(grid, problem)
-        self._widest = devices.best_width(self._footprint, problem.agent_spec.kind == "episode")
-        layout = devices.lay_out_lanes(seeds, mesh.size, plan.workers, self._footprint)
+        self._footprint = Footprint(grid, problem)
+        self._widest = devices.best_width(self._footprint, seeds, problem.agent_spec.kind == "episode")
+        layout = devices.lay_out_lanes(seeds, mesh.size, plan.workers, self._footprint.whole)
         if not (layout and program.suits_lanes(plan.recording, grid, problem)):
             layout = devices.lay_out(seeds, mesh.size, plan.workers, self._widest, max(1, seeds))
         self._trace(layout)
@@ -111,14 +112,15 @@ class Job:
         at_once = self.plan.budget.seeds_at_once(results, data, self._mesh.size, state, working)
         if self.layout.threads * self.layout.width > at_once:
             layout = devices.lay_out(self._seeds, self._mesh.size, self.layout.threads, self._widest, at_once)
-            if layout[1:] != self.layout[1:]:
+            if layout.width != self.layout.width or self.layout.in_lanes:
                 self._trace(layout)
             self.layout = layout
         self.compile_seconds += time.perf_counter() - began
 
     def compile(self) -> None:
         began = time.perf_counter()
-        self._compiled = [lowered.compile() for lowered in self._lowered]
+        with ThreadPoolExecutor(self.plan.workers) as pool:
+            self._compiled = list(pool.map(jax.stages.Lowered.compile, self._lowered))
         self.compile_seconds += time.perf_counter() - began
 
     def place(self, tree: Any) -> Any:
@@ -130,23 +132,3 @@ class Job:
 
     def advance(self, seed_ids: jax.Array, carry: Carry, marks: np.ndarray) -> tuple[Carry, Any]:
         return self._compiled[1](*self._fixed, seed_ids, carry, marks)
-
-
-def _footprint(grid: Grid, problem: Problem) -> Footprint:
-    """Every grid point's state, and the scene that they share."""
-
-    def shapes_at(rounds: int) -> Any:
-        def one_seed(key: jax.Array) -> Any:
-            env_state = problem.env.init(key, problem.env_spec)
-            states = grid.map(lambda agent: agent.init(key, problem.agent_spec.replace(rounds=rounds)))
-            return states, problem.env.observe(key, env_state, jnp.int32(0))
-
-        return jax.eval_shape(one_seed, jax.ShapeDtypeStruct((), jax.random.key(0).dtype))
-
-    whole = shapes_at(problem.agent_spec.rounds)
-    refuse_large_state("the agents and the environment", whole)
-    try:
-        short = shapes_at(min(problem.agent_spec.rounds, _SHORT_HORIZON))
-    except Exception:  # an agent may well refuse a horizon that it was not given, and this is only a hint
-        short = whole
-    return Footprint(count_bytes(whole), count_bytes(short))

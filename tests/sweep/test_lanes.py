@@ -7,6 +7,7 @@ from jax import lax
 import mlr_jax as mlr
 from mlr_jax.core.numerics import einsum
 from mlr_jax.sweep import job
+from mlr_jax.sweep.devices import compiler_options
 from mlr_jax.sweep.lanes.analysis import suits
 from mlr_jax.sweep.lanes.mapping import in_lanes
 
@@ -28,6 +29,11 @@ def stored_inside_a_loop(x, long, at):
         lambda c: c[0] < 2, lambda c: (c[0] + 1, c[1] + costly[None]), (0, x[None] + x[:, None])
     )
     return inner, costly + 1
+
+
+def with_the_older_generator(x, long, at):
+    with jax.threefry_partitionable(False):
+        return jax.random.uniform(jax.random.key(at), (3,))
 
 
 # Each takes a [3, 4] matrix, a vector of 301 and an index that may be out of range.
@@ -71,6 +77,7 @@ SUITED = {
         jnp.asarray(SHARED).at[jnp.array([2, 7]), 1].set(long[:2], mode="drop"),
     ),
     "keys": lambda x, long, at: jax.random.normal(jax.random.split(jax.random.key(at))[1], (3,)),
+    "a setting in force": with_the_older_generator,
     "a counted loop": counted_loop,
     "a value stored inside a loop": stored_inside_a_loop,
 }
@@ -78,6 +85,7 @@ UNSUITED = {
     "a seed's own stopping time": lambda x, long, at: lax.fori_loop(0, at, lambda _, x: x + 1, x),
     "a seed's own place to write": lambda x, long, at: x.at[at].set(0),
     "a long product": lambda x, long, at: long @ long,
+    "a half-precision product": lambda x, long, at: x.astype("bfloat16") @ x.T.astype("bfloat16"),
     "a factorisation": lambda x, long, at: jnp.linalg.cholesky(x @ x.T),
     "a change of word size": lambda x, long, at: lax.bitcast_convert_type(x, jnp.uint8),
     "an empty sum": lambda x, long, at: x[:0].sum(),
@@ -101,6 +109,13 @@ def test_lanes_give_what_vmap_gives(name, dtype):
     assert jax.tree.structure(laned) == jax.tree.structure(plain)
     for ours, theirs in zip(jax.tree.leaves(laned), jax.tree.leaves(plain), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("length", [10, 20])
+def test_argmax_finds_the_best_of_scores_that_can_round_in_two_ways(length):
+    a, b, c = np.random.default_rng(0).uniform(0.5, 2, (3, 48, length)).astype(np.float32)
+    best = jax.jit(in_lanes(lambda a, b, c: (a * b + a * c).argmax()), compiler_options=compiler_options())
+    np.testing.assert_array_equal(best(a, b, c), (a * b + a * c).argmax(axis=1))
 
 
 @pytest.mark.parametrize("name", UNSUITED)

@@ -4,7 +4,10 @@ import pytest
 
 import mlr_jax as mlr
 from mlr_jax.sweep import devices, memory
+from mlr_jax.sweep.footprint import Footprint
+from mlr_jax.sweep.grids import grids_of
 from mlr_jax.sweep.job import Job
+from mlr_jax.sweep.problem import Problem, Schedule
 from tests.helpers import sweep
 from tests.sweep.toy_envs import Constant
 
@@ -69,17 +72,19 @@ def test_the_limit_of_an_enclosing_control_group_counts(line, root, name, unlimi
     assert memory.Budget.of(None).host == 75 * MIB
 
 
+def best_width(agent, env, rounds):
+    ((_, grid),) = grids_of([agent])
+    return devices.best_width(Footprint(grid, Problem.pose(env, rounds, Schedule())), 1000, episodic=False)
+
+
 def test_a_long_log_does_not_narrow_the_chunks_but_a_large_state_does():
-    def width(whole, without_logs):
-        return devices.best_width(devices.Footprint(whole, without_logs), episodic=False)
-
-    assert width(2**19, 2**12) == width(2**12, 2**12) > width(2**24, 2**12) > width(2**19, 2**19) == 1
+    assert best_width(mlr.LinDBUCB(), mlr.DuelingBandit(), 10_000) == 64
+    assert best_width(mlr.LinDBUCB(), mlr.DuelingBandit(dim=400), 100) == 1
 
 
-def test_an_agent_that_needs_a_long_horizon_still_runs():
-    class Patient(mlr.Uniform):
+def test_an_agent_that_refuses_a_short_horizon_still_gets_a_width():
+    class Patient(mlr.LinDBUCB):
         def validate(self, spec):
             assert spec.rounds >= 100
 
-    (trial,) = mlr.run(Patient(), mlr.LinearBandit(), rounds=100, seeds=2, progress=False)
-    assert trial.metrics["regret"][:, -1].min() > 0
+    assert best_width(Patient(), mlr.DuelingBandit(), 10_000) == 1

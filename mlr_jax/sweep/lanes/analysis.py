@@ -86,7 +86,8 @@ def _is_fast(eqn: Any, laned: list[bool]) -> bool:
     if name == "bitcast_convert_type":
         return eqn.invars[0].aval.shape == eqn.outvars[0].aval.shape
     if name == "dot_general":
-        return _is_small_product(eqn)
+        # A library sums half-precision products in float32.
+        return eqn.outvars[0].aval.dtype.itemsize >= 4 and _is_small_product(eqn)
     return name in ELEMENTWISE or name in RULES or name in _OTHERS or name.startswith("random_")
 
 

@@ -2,8 +2,6 @@
 
 import dataclasses
 import math
-
-# Past this length a library's product is faster than one that is spelled out.
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -82,7 +80,7 @@ class _Lanes:
         shape = own if shape is None else shape
         if _is_laned(value) and own == shape:
             return value.array
-        axes = [*range(len(own)), *[len(shape)] * _is_laned(value)]
+        axes = [*range(len(own)), len(shape)] if _is_laned(value) else range(len(own))
         return lax.broadcast_in_dim(_bare(value), (*shape, self.width), axes)
 
     def _apply(self, eqn: Any, operands: list[Any]) -> Any:
@@ -122,11 +120,11 @@ class _Lanes:
         """None if the seeds have their own starts along a long axis, where a gather is faster."""
         part = self.spread(whole)
         cuts = [
-            cut for cut in enumerate(zip(starts, slice_sizes, strict=True)) if cut[1][1] < part.shape[cut[0]]
+            (axis, starts[axis], size) for axis, size in enumerate(slice_sizes) if size < part.shape[axis]
         ]
-        if any(_is_laned(start) and part.shape[axis] > SPELLED_OUT for axis, (start, _) in cuts):
+        if any(_is_laned(start) and part.shape[axis] > SPELLED_OUT for axis, start, _ in cuts):
             return None
-        for axis, (start, size) in cuts:
+        for axis, start, size in cuts:
             if _is_laned(start):
                 part = select_slice(part, start.array, size, axis)
             else:

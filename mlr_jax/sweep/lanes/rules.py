@@ -33,7 +33,8 @@ _REDUCERS = {
 
 
 def bind(eqn: JaxprEqn, *operands: Any, **changes: Any) -> Any:
-    return eqn.primitive.bind(*operands, **eqn.primitive.get_bind_params(eqn.params | changes))
+    with eqn.ctx.manager:
+        return eqn.primitive.bind(*operands, **eqn.primitive.get_bind_params(eqn.params | changes))
 
 
 def _unchanged(eqn: JaxprEqn, *operands: Array, **_: Any) -> Any:
@@ -78,10 +79,11 @@ def _reduce(eqn: JaxprEqn, x: Array, axes: Sequence[int], **_: Any) -> Array:
 
 
 def _argmax(eqn: JaxprEqn, x: Array, axes: Sequence[int], index_dtype: Any) -> Array:
-    (axis,) = axes
+    # Computed twice, x could round in two ways, and then no entry would equal the largest.
+    (axis,), x = axes, lax.optimization_barrier(x)
     wins = (x == lax.optimization_barrier(_fold(lax.max, x, axis))) | jnp.isnan(x)
-    places = jnp.where(wins, lax.broadcasted_iota(index_dtype, x.shape, axis), x.shape[axis])
-    return lax.optimization_barrier(lax.squeeze(_fold(lax.min, places, axis), axes))
+    places = jnp.where(wins, lax.broadcasted_iota(jnp.int32, x.shape, axis), x.shape[axis] - 1)
+    return lax.optimization_barrier(lax.squeeze(_fold(lax.min, places, axis), axes).astype(index_dtype))
 
 
 def _dot(eqn: JaxprEqn, left: Array, right: Array, dimension_numbers: Any, **_: Any) -> Array:
