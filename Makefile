@@ -8,8 +8,9 @@ demo: .venv/.has-core
 		--agent 'AdaptiveUCB()' --agent 'UCBMLR()' --agent 'LinUCB(bonus=[0.5, 1.0])' --agent 'LinTS()' \
 		--rounds 10000 --seeds 256 --out results/demo-$$(date +%Y%m%d-%H%M%S)
 
+# Many tests start a process, whose imports take twice as long without bytecode.
 test: .venv/.has-test
-	$(BIN)/python -m pytest -q -n auto --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --dist loadgroup
 
 lint: .venv/.has-lint .venv/.has-test
 	$(BIN)/ruff check .

@@ -22,6 +22,14 @@ os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # keeps the command out of
 gc.set_threshold(200_000)  # tracing makes many objects and few cycles
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process runs all of a file in a subfolder, because its tests share compiled programs."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group") and item.path.parent != item.config.rootpath / "tests":
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}/{item.path.stem}"))
+
+
 @pytest.fixture(autouse=True)
 def _optimise_if_marked(request):
     jax.config.update("jax_disable_most_optimizations", "optimised" not in request.keywords)

@@ -26,7 +26,6 @@ AGENTS = mlr.grid(mlr.LinUCB(), bonus=[0.5, 1.0])
 SMALL = {"agents": AGENTS, "envs": ENV, "rounds": 20, "seeds": 5, "workers": 1}
 SMALL_COMMAND = ["run", "--env", "LinearBandit(dim=3, arms=4)", "--agent", "LinUCB(bonus=[0.5, 1.0])"]
 ALWAYS = 1e-9
-pytestmark = pytest.mark.xdist_group("resuming")
 
 
 @pytest.fixture(autouse=True)
@@ -77,7 +76,10 @@ def test_a_sweep_that_crashes_again_and_again_gives_exactly_the_unbroken_results
     assert not rounds
 
 
-def test_the_command_survives_real_kills(tmp_path):
+def test_the_command_survives_real_kills(tmp_path, request):
+    # A background job ignores SIGINT, and the command would inherit that.
+    original = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, original))
     options = ["--rounds", "30000", "--seeds", "3", "--checkpoint-seconds", "0.01", "--workers", "1"]
     command = [*SMALL_COMMAND, *options, "--out", str(tmp_path)]
     for number, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130)):

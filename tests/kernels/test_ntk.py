@@ -36,13 +36,13 @@ class Transposed(nn.Module):
 
 
 def jacobian(network, params, points):
-    blocks = jax.jacrev(lambda params: network.apply(params, points).ravel())(params)
+    blocks = jax.jit(jax.jacrev(lambda params: network.apply(params, points).ravel()))(params)
     return np.hstack([block.reshape(len(points), -1) for block in jax.tree.leaves(blocks)])
 
 
 def set_up(network, key):
     points = np.random.default_rng(0).normal(size=(7, 4))
-    return jax.tree.map(lambda leaf: leaf.astype(float), network.init(key, points)), points
+    return jax.tree.map(lambda leaf: leaf.astype(float), jax.jit(network.init)(key, points)), points
 
 
 @pytest.mark.parametrize(
@@ -54,8 +54,9 @@ def test_gram_matrices_and_features_match_jacrev(x64, key, network, factors):
     params, points = set_up(network, key)
     gradients = jacobian(network, params, points)
     expected = gradients @ gradients.T
-    np.testing.assert_allclose(kernels.ntk_gram(network, params, points[:3], points), expected[:3], rtol=1e-9)
-    features = kernels.ntk_features(network, params, points)
+    gram = jax.jit(kernels.ntk_gram, static_argnums=0)(network, params, points[:3], points)
+    np.testing.assert_allclose(gram, expected[:3], rtol=1e-9)
+    features = jax.jit(kernels.ntk_features, static_argnums=0)(network, params, points)
     np.testing.assert_allclose(features @ features.T, expected, rtol=1e-9)
     assert len(gradient_factors(network, params, points[0])[1]) == factors
 

@@ -20,11 +20,13 @@ RNG = np.random.default_rng(0)
 INPUTS, QUERIES = unit_rows(RNG, 30, 3), unit_rows(RNG, 5, 3)
 TARGETS, WEIGHTS, RIDGE = 0.5 + 0.2 * INPUTS[:, 0] + 0.05 * RNG.normal(size=30), RNG.uniform(0.2, 1, 30), 0.3
 PLAIN = mlr.Units()
+init = jax.jit(lambda model, *arguments: model.init(*arguments))
+predict = jax.jit(lambda model, state, queries: model.predict(state, mlr.Arms(queries), len(queries)))
 
 
 def fit(model, inputs=INPUTS, targets=TARGETS, weights=WEIGHTS, ridge=RIDGE, units=PLAIN, rounds=None):
     spec = mlr.BanditSpec(5, inputs.shape[1], rounds=rounds or len(inputs))
-    state = model.init(jax.random.key(0), spec, jnp.array([ridge]), units)
+    state = init(model, jax.random.key(0), spec, np.array([ridge]), units)
 
     def add(state, row):
         step, x, target, weight = row
@@ -34,7 +36,7 @@ def fit(model, inputs=INPUTS, targets=TARGETS, weights=WEIGHTS, ridge=RIDGE, uni
 
 
 def estimates(model, state, queries=QUERIES):
-    return np.asarray(model.predict(state, mlr.Arms(queries), len(queries)))[..., 0]
+    return np.asarray(predict(model, state, queries))[..., 0]
 
 
 def kernel_regression(kernel):

@@ -33,13 +33,14 @@ MODELS = {
 FEATURES = unit_rows(RNG, 3, 3)
 
 pytestmark = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+init = jax.jit(lambda model, *arguments: model.init(*arguments))
 update = jax.jit(lambda model, *arguments: model.update(*arguments))
 predict = jax.jit(lambda model, state, observation: model.predict(state, observation, 3))
 
 
 @pytest.mark.parametrize("context", [False, True], ids=["Arms", "Context"])
 def test_a_sample_changes_only_its_own_regression(model, key, context):
-    state = model.init(key, mlr.BanditSpec(3, 3, rounds=12, context=context), jnp.array([0.1, 0.2]))
+    state = init(model, key, mlr.BanditSpec(3, 3, rounds=12, context=context), np.array([0.1, 0.2]))
     observation = mlr.Context(FEATURES[1]) if context else mlr.Arms(FEATURES)
     before = predict(model, state, observation)
     point = observation.point(jnp.int32(1))

@@ -9,8 +9,6 @@ import mlr_jax as mlr
 from benchmarks.survey import pairs
 from tests.helpers import trace_sweep
 
-pytestmark = pytest.mark.xdist_group("gpu")
-
 # These sizes are past those at which products are spelled out.
 PROBLEMS = {
     "reward": mlr.LinearBandit(dim=13, arms=3),

@@ -15,8 +15,6 @@ import mlr_jax as mlr
 from mlr_jax.sweep.checkpoints import Checkpoints
 from tests.helpers import sweep
 
-pytestmark = pytest.mark.xdist_group("hosts")
-
 # Uniform's regret is a function of the draws alone.
 AGENTS, ENV = ["Uniform()", "LinUCB(bonus=[0.5, 1.0])"], "LinearBandit(dim=3, arms=4)"
 
