@@ -2,8 +2,8 @@
 
 import importlib.util
 import os
-import statistics
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -70,15 +70,21 @@ def measure(agent: str, env: str, form: str, seeds: int, rounds: int) -> Row:
         return mlr.run(ours, problem, rounds, seeds, stride=rounds, progress=False)[0]
 
     first = sweep()
+    row = {"compile_s": first.compile_seconds, "peak_mib": peak_mib(os.getpid())}
     with device_to_itself():
-        seconds = statistics.median(sweep().run_seconds for _ in range(3))
-    row = {"sweep_us": 1e6 * seconds / (seeds * rounds), "compile_s": first.compile_seconds}
-    row |= {"peak_mib": peak_mib(os.getpid())} | round_work(ours, problem, rounds)
-    regrets = {"ours": first.metrics["regret"][:, -1]}
-    for name, variants in _baselines(agent, env, form, seeds):
-        with device_to_itself():
-            seconds, regrets[name] = _time(_fastest(variants, rounds)(rounds=rounds), 3)
-        row[name] = 1e6 * seconds / (seeds * rounds)
+        works = {
+            name: _fastest(variants, rounds)(rounds=rounds)
+            for name, variants in _baselines(agent, env, form, seeds)
+        }
+        regrets, times = {"ours": first.metrics["regret"][:, -1]}, defaultdict(list)
+        # Taking turns, and keeping each one's least time, makes the ratios fair on a shared machine.
+        for _ in range(5 if on_cpu() else 3):
+            times["sweep_us"].append(sweep().run_seconds)
+            for name, work in works.items():
+                seconds, regrets[name] = _time(work)
+                times[name].append(seconds)
+    row |= {name: 1e6 * min(each) / (seeds * rounds) for name, each in times.items()}
+    row |= round_work(ours, problem, rounds)
     return row | {
         "regrets": {name: list(map(float, mean_and_half_width(each))) for name, each in regrets.items()}
     }
@@ -90,15 +96,12 @@ def _fastest(variants: list[partial[Work]], rounds: int) -> partial[Work]:
         return variants[0]
     short = max(rounds // 5, 2)
     variants[0](rounds=2)()  # its library's first use
-    return min(variants, key=lambda variant: _time(variant(rounds=short), 1)[0])
+    return min(variants, key=lambda variant: min(_time(variant(rounds=short))[0] for _ in range(2)))
 
 
-def _time(work: Work, repeats: int) -> tuple[float, Any]:
-    times = []
-    for _ in range(repeats):
-        began, regrets = time.perf_counter(), work()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times), regrets
+def _time(work: Work) -> tuple[float, Any]:
+    began, regrets = time.perf_counter(), work()
+    return time.perf_counter() - began, regrets
 
 
 def _baselines(agent: str, env: str, form: str, seeds: int) -> Iterator[tuple[str, list[partial[Work]]]]:
