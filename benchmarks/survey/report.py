@@ -131,9 +131,9 @@ def _pairs(run: Runner, rates: Row) -> None:
 
 
 def _start_up(match: str, deadline: float) -> None:
-    commands = start_up.COMMANDS.items()
-    rows = ([name, f"{start_up.seconds_of(each):.2f}"] for name, each in commands if time.time() < deadline)
-    print_table("Starting", ["command", "seconds"], rows)
+    if time.time() + 30 < deadline:  # about what the commands take
+        rows = ([name, f"{seconds:.2f}"] for name, seconds in start_up.command_seconds().items())
+        print_table("Starting", ["command", "seconds"], rows)
     compiling = (
         [f"`{agent}()`", f"{seconds:.1f}"] for agent, seconds in start_up.compilations(match, deadline)
     )

@@ -1,7 +1,6 @@
 """The waits before any work: imports, help, and each default agent's first compilation."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,17 +24,18 @@ _DEFAULT_PROBLEMS = {
 }
 
 
-def seconds_of(arguments: list[str]) -> float:
-    """With bytecode cached, as it is after an install. The first run writes it."""
+def command_seconds() -> dict[str, float]:
+    """Each command's least time, as they take turns. The first turn caches bytecode, as an install does."""
     with tempfile.TemporaryDirectory() as bytecode:
         environment = os.environ | {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
 
-        def once() -> float:
+        def once(arguments: list[str]) -> float:
             began = time.perf_counter()
             subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=environment)
             return time.perf_counter() - began
 
-        return statistics.median([once() for _ in range(8)][1:])
+        turns = [[once(arguments) for arguments in COMMANDS.values()] for _ in range(8)]
+        return dict(zip(COMMANDS, map(min, *turns), strict=True))
 
 
 def compilations(match: str, deadline: float) -> Iterator[tuple[str, float]]:
