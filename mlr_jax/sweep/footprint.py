@@ -13,7 +13,7 @@ _SHORT_HORIZON = 64
 
 
 class Footprint:
-    """The bytes of every grid point's state, and of the scene that they share."""
+    """The bytes of every grid point's state, and of the scene or MDP that they share."""
 
     def __init__(self, grid: Grid, problem: Problem) -> None:
         self._grid, self._problem = grid, problem
@@ -33,6 +33,8 @@ class Footprint:
 
         def one_seed(key: jax.Array) -> Any:
             states = self._grid.map(lambda agent: agent.init(key, spec))
-            return states, env.observe(key, env.init(key, self._problem.env_spec), jnp.int32(0))
+            world = env.init(key, self._problem.env_spec)
+            # An episode reads its whole MDP, but a bandit's round reads only one row of a table.
+            return states, env.observe(key, world, jnp.int32(0)), world if spec.kind == "episode" else None
 
         return jax.eval_shape(one_seed, jax.ShapeDtypeStruct((), jax.random.key(0).dtype))

@@ -72,14 +72,20 @@ def test_the_limit_of_an_enclosing_control_group_counts(line, root, name, unlimi
     assert memory.Budget.of(None).host == 75 * MIB
 
 
-def best_width(agent, env, rounds):
+def best_width(agent, env, rounds, episodic=False):
     ((_, grid),) = grids_of([agent])
-    return devices.best_width(Footprint(grid, Problem.pose(env, rounds, Schedule())), 1000, episodic=False)
+    return devices.best_width(Footprint(grid, Problem.pose(env, rounds, Schedule())), 1000, episodic)
 
 
 def test_a_long_log_does_not_narrow_the_chunks_but_a_large_state_does():
     assert best_width(mlr.LinDBUCB(), mlr.DuelingBandit(), 10_000) == 64
     assert best_width(mlr.LinDBUCB(), mlr.DuelingBandit(dim=400), 100) == 1
+
+
+def test_a_large_mdp_narrows_the_chunks_of_a_small_agent():
+    agent = mlr.OPO(mlr.Linear())
+    assert best_width(agent, mlr.ContinuousRiver(nodes=16), 100, episodic=True) == 64
+    assert best_width(agent, mlr.Navigation(), 100, episodic=True) == 1
 
 
 def test_an_agent_that_refuses_a_short_horizon_still_gets_a_width():
